@@ -1,0 +1,1 @@
+"""A Kubernetes operator that sizes, drains and rolls out queue workers."""

@@ -1,0 +1,1 @@
+"""The WorkerPool resource: its models, and the CRD generated from them."""

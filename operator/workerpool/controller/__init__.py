@@ -1,0 +1,1 @@
+"""The running operator: observe, decide, act, report."""

@@ -1,0 +1,1 @@
+"""Pure: pods and a target in, the next step out."""

@@ -1,0 +1,88 @@
+"""What the fleet rules read and what they return. Times are Unix seconds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True)
+class Pod:
+    """A pod that has not finished: pending, running or terminating."""
+
+    name: str
+    ready_since: float | None = None
+    crashed_at: float | None = None
+    """When one of its containers last ended and was restarted."""
+    draining: bool = False
+    deletion_cost: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Revision:
+    """One version of the pod template, and its Deployment."""
+
+    name: str
+    replicas: int
+    pods: tuple[Pod, ...] = ()
+    concurrency: int = 1
+    created_at: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """What one pod holds."""
+
+    jobs: int
+    oldest_job_seconds: float | None = None
+    newest_job_seconds: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Fleet:
+    new: str
+    """The revision that the spec asks for. It is among `revisions`."""
+    revisions: tuple[Revision, ...]
+    work: Mapping[str, Work] = field(default_factory=dict)
+    """By pod name. A pod that is missing may be busy or idle."""
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    max_replicas: int
+    drain_timeout_seconds: float
+    concurrency: int = 1
+    max_concurrent_jobs: int | None = None
+    max_surge: int | str = "25%"
+    max_unavailable: int | str = 0
+    min_ready_seconds: float = 10
+    progress_deadline_seconds: float = 600
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """All that the rules remember between steps. A restart keeps only `revision`, `stable` and `stalled`."""
+
+    revision: str | None = None
+    """The new revision when this was recorded."""
+    stable: str | None = None
+    stalled: bool = False
+    no_raise_until: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Scale:
+    revision: str
+    replicas: int
+    deletion_costs: Mapping[str, int] = field(default_factory=dict)
+    """By pod name; written before the count, so that the ReplicaSet removes these pods first."""
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    progress: Progress
+    scale: tuple[Scale, ...] = ()
+    """In order. If one write fails, the rest must not be made."""
+    delete: tuple[str, ...] = ()
+    waiting_for: str = ""
+    """Why the fleet is not yet as it should be, such as "2 draining pods to finish their jobs"."""
+    settled: bool = False
+    """The passing of time alone will not change the next step."""

@@ -1,0 +1,1 @@
+"""Pure: queue samples in, a replica count and its reason out."""

@@ -1,0 +1,1 @@
+"""One module for each broker. Each only reads, and returns the same sample."""
