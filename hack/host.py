@@ -1,0 +1,66 @@
+"""The machine that the development tools run on: its folders, locks and processes."""
+
+import fcntl
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "workerpool"
+
+# Names the machine's own network namespace, for commands that run inside a cluster's.
+HOST_NETWORK = "WORKERPOOL_HOST_NETWORK"
+
+
+class SetupError(Exception):
+    """Something that the tests need could not be installed or started. The message is for the developer."""
+
+
+def say(message: str) -> None:
+    print(f"==> {message}", file=sys.stderr, flush=True)
+
+
+def is_root_on_linux() -> bool:
+    return sys.platform == "linux" and os.geteuid() == 0
+
+
+def run(*command: str | Path, **options: Any) -> str:
+    """Return a command's output, which is otherwise shown only if it fails."""
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    if result.returncode:
+        raise SetupError(f"`{shlex.join(map(str, command))}` failed:\n{result.stdout}{result.stderr}".rstrip())
+    return result.stdout
+
+
+def run_online(*command: str | Path, **options: Any) -> str:
+    """Run a command that downloads. A cluster's network has no route out, so step back out of it."""
+    network = os.environ.get(HOST_NETWORK)
+    return run(*(["nsenter", f"--net={network}"] if network else []), *command, **options)
+
+
+@contextmanager
+def locked(name: str) -> Iterator[None]:
+    """Take turns with every other process of this user. The kernel releases the lock of one that dies."""
+    path = CACHE / "locks" / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """End a command-line tool with a message in place of a traceback."""
+    try:
+        yield
+    except SetupError as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
