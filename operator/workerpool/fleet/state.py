@@ -24,6 +24,7 @@ class Revision:
     replicas: int
     pods: tuple[Pod, ...] = ()
     concurrency: int = 1
+    """Job slots in each pod. For the new revision, the policy's figure is used."""
     created_at: float = 0.0
 
 
@@ -58,6 +59,15 @@ class Policy:
 
 
 @dataclass(frozen=True, slots=True)
+class Unseen:
+    """Pods that were asked for and then cancelled before they were seen. They may exist, and be draining."""
+
+    revision: str
+    pods: int
+    until: float
+
+
+@dataclass(frozen=True, slots=True)
 class Progress:
     """All that the rules remember between steps. A restart keeps only `revision`, `stable` and `stalled`."""
 
@@ -66,6 +76,13 @@ class Progress:
     stable: str | None = None
     stalled: bool = False
     no_raise_until: float = 0.0
+    most_available: int = 0
+    """The most pods that the new revision has had available in this rollout."""
+    stuck_since: float | None = None
+    """When the progress deadline began to run."""
+    idle: bool = False
+    """The target was zero."""
+    unseen: tuple[Unseen, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,3 +103,17 @@ class Step:
     """Why the fleet is not yet as it should be, such as "2 draining pods to finish their jobs"."""
     settled: bool = False
     """The passing of time alone will not change the next step."""
+
+
+@dataclass(frozen=True, slots=True)
+class Census:
+    """The fleet in numbers, for status."""
+
+    serving: int
+    available: int
+    draining: int
+    updated: int
+    """Serving pods of the new revision."""
+    updated_available: int
+    rolled_out: bool
+    """No other revision serves, and the new one is stable or has never been needed. Old pods may still be draining."""

@@ -1,0 +1,63 @@
+"""Rules 6 and 7: which pods go first, and which a scale-down must leave."""
+
+from collections.abc import Mapping
+
+from workerpool.fleet.state import Pod, Policy, Work
+from workerpool.fleet.survey import Group
+
+LOWEST_DELETION_COST = -(2**31) + 1
+"""The annotation is an int32."""
+
+
+def loss(pod: Pod, work: Mapping[str, Work], policy: Policy) -> tuple[bool, float, float]:
+    """Sorts pods by what stopping them puts at risk: idle, unknown, fewest jobs, and last any with an overlong job.
+
+    Between equally busy pods, the one whose latest job began first should be the first to finish.
+    """
+    held = work.get(pod.name)
+    if held is None:
+        return False, 0.5, 0
+    return _has_overlong_job(pod, work, policy), held.jobs, -(held.newest_job_seconds or 0) if held.jobs else 0
+
+
+def deletion_costs(
+    group: Group, replicas: int, work: Mapping[str, Work], policy: Policy, *, replacing: bool
+) -> dict[str, int]:
+    """The costs to write so that lowering the group to `replicas` removes the right pods.
+
+    The ReplicaSet takes pods that are not Ready first, whatever they cost, so they lead here too. A rollout counts on
+    the available pods and keeps them. A plain scale-down keeps a busy pod, however young, before an idle one.
+    """
+    surplus = len(group.serving) - replicas
+    if surplus <= 0 or replicas == 0:
+        return {}
+    available = {pod.name for pod in group.available}
+    ranked = sorted(
+        group.serving,
+        key=lambda pod: (
+            pod.ready_since is not None,
+            replacing and pod.name in available,
+            loss(pod, work, policy),
+            pod.name in available,
+            pod.deletion_cost,
+        ),
+    )
+    # A survivor may still carry the mark of a batch whose count was never lowered.
+    cost = max(min(pod.deletion_cost for pod in ranked[surplus:]) - 1, LOWEST_DELETION_COST)
+    return {pod.name: cost for pod in ranked[:surplus] if pod.deletion_cost > cost}
+
+
+def must_stay(group: Group, work: Mapping[str, Work], policy: Policy) -> int:
+    """The fewest pods that the group can shrink to without stopping a job that has outrun the drain timeout."""
+    holders = [pod for pod in group.serving if _has_overlong_job(pod, work, policy)]
+    if any(pod.ready_since is None for pod in holders):
+        return len(group.serving)  # It would be the first to go.
+    return len(holders)
+
+
+def _has_overlong_job(pod: Pod, work: Mapping[str, Work], policy: Policy) -> bool:
+    held = work.get(pod.name)
+    if held is None or not held.jobs or (held.oldest_job_seconds or 0) <= policy.drain_timeout_seconds:
+        return False
+    # The broker goes on listing the jobs of a worker that died.
+    return pod.ready_since is not None or pod.crashed_at is None
