@@ -3,6 +3,7 @@
 import fcntl
 import os
 import shlex
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "work
 
 # Names the machine's own network namespace, for commands that run inside a cluster's.
 HOST_NETWORK = "WORKERPOOL_HOST_NETWORK"
+
+INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class SetupError(Exception):
@@ -57,7 +60,15 @@ def locked(name: str) -> Iterator[None]:
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """End a command-line tool with a message in place of a traceback."""
+    """End a command-line tool with a message in place of a traceback, and have it clean up on any polite signal."""
+
+    def interrupt(*_: object) -> None:
+        for number in INTERRUPTS:
+            signal.signal(number, signal.SIG_IGN)  # a second one must not cut the clean-up short
+        raise KeyboardInterrupt
+
+    for number in INTERRUPTS:
+        signal.signal(number, interrupt)
     try:
         yield
     except SetupError as error:

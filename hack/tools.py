@@ -43,10 +43,14 @@ def conda(*specs: str) -> Path:
         if not complete.exists():
             say(f"Installing {' '.join(specs)} from conda-forge into {prefix}")
             shutil.rmtree(prefix, ignore_errors=True)
-            # A process of its own, because the caller may be in an event loop or in a cluster's network.
-            run_online(sys.executable, "-m", "hack.conda_install", prefix, *specs, cwd=ROOT)
+            install_conda(specs, prefix, runs_from=prefix)
             complete.touch()
     return prefix / "bin"
+
+
+def install_conda(specs: tuple[str, ...], folder: Path, *, runs_from: Path) -> None:
+    # A process of its own, because the caller may be in an event loop or in a cluster's network.
+    run_online(sys.executable, "-m", "hack.conda_install", folder, runs_from, *specs, cwd=ROOT)
 
 
 def debian(*packages: str) -> None:
