@@ -1,5 +1,6 @@
 """Local stand-ins for public base images: BusyBox, this machine's C library and conda-forge packages."""
 
+import re
 import shutil
 import ssl
 from dataclasses import dataclass
@@ -33,13 +34,16 @@ ACCOUNTS = {
     "passwd": "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
     "group": "root:x:0:\nnogroup:x:65534:\n",
 }
+LIBRARIES = ("libc6", "libgcc-s1", "libstdc++6")
 UNUSED = ("conda-meta", "include", "share/doc", "share/man", "share/terminfo", "lib/terminfo")
 
 
 def reference_of(base: str) -> str:
     if base not in STAND_INS:
         raise SetupError(f"without Docker, the base image {base} needs a line in STAND_INS in hack/stand_ins.py")
-    return f"localhost/workerpool/base-{base.partition(':')[0]}:{digest(STAND_INS[base], DOCKERFILE, ACCOUNTS)}"
+    return (
+        f"localhost/workerpool/base-{base.partition(':')[0]}:{digest(STAND_INS[base], DOCKERFILE, ACCOUNTS, LIBRARIES)}"
+    )
 
 
 def write_context(base: str, context: Path) -> None:
@@ -54,7 +58,7 @@ def write_context(base: str, context: Path) -> None:
 
 
 def _write_system(root: Path) -> None:
-    debian("busybox-static")
+    debian("busybox-static", *LIBRARIES)
     for folder in ("etc/ssl/certs", "root", "tmp", "usr/bin", "usr/lib", "usr/lib64"):
         (root / folder).mkdir(parents=True)
     (root / "tmp").chmod(0o1777)
@@ -68,8 +72,8 @@ def _write_system(root: Path) -> None:
     shutil.copy("/bin/busybox", root / "usr/bin")
     for applet in set(run("/bin/busybox", "--list").split()) - {"busybox"}:
         (root / "usr/bin" / applet).symlink_to("busybox")
-    for library in map(Path, run("dpkg-query", "--listfiles", "libc6").splitlines()):
-        if library.match("lib*/*.so*") or library.match("lib/*/*.so*"):
+    for library in map(Path, run("dpkg-query", "--listfiles", *LIBRARIES).splitlines()):
+        if re.fullmatch(r"(/usr)?/lib(64)?(/[^/]+)?/[^/]+\.so[.\d]*", str(library)):
             copy = root / library.relative_to("/")
             copy.parent.mkdir(exist_ok=True)
             shutil.copy(library, copy)
