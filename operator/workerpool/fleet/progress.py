@@ -36,5 +36,5 @@ def advance(progress: Progress, survey: Survey, target: int, policy: Policy, now
 
 
 def rolled_out(progress: Progress, survey: Survey) -> bool:
-    never_needed = survey.stable is None and progress.idle and not progress.stalled
+    never_needed = survey.stable is None and progress.idle and not (survey.new.replicas or progress.stalled)
     return (survey.stable is survey.new or never_needed) and not survey.old_in_service

@@ -59,7 +59,7 @@ def next_step(fleet: Fleet, target: int, policy: Policy, progress: Progress, now
     budget = budgets.for_rollout(policy, target, stalled=progress.stalled) if survey.rolling else Budget(policy, target)
 
     goals = _old_goals(survey, budget, fleet, stalled=progress.stalled)
-    goals[fleet.new] = _new_goal(survey, budget, goals)
+    goals[fleet.new] = _new_goal(survey, budget, goals, stalled=progress.stalled)
 
     starting_up = now < progress.no_raise_until
     lowerings = _lowerings(survey, goals, fleet, policy)
@@ -117,9 +117,12 @@ def _old_goals(survey: Survey, budget: Budget, fleet: Fleet, *, stalled: bool) -
     return goals
 
 
-def _new_goal(survey: Survey, budget: Budget, old_goals: Replicas) -> int:
-    """Rule 3. At a target of zero, one trial pod lets a release prove itself before it displaces the stable one."""
-    on_trial = survey.stable is not None and survey.stable is not survey.new
+def _new_goal(survey: Survey, budget: Budget, old_goals: Replicas, *, stalled: bool) -> int:
+    """Rule 3. At a target of zero, one trial pod lets a release prove itself before it displaces the stable one.
+
+    A first revision starts no trial pod, but keeps one that it has: on short, rare jobs it might never become stable.
+    """
+    on_trial = survey.stable is not survey.new if survey.stable else survey.new.replicas > 0 and not stalled
     wanted = max(budget.target, min(1, budgets.ceiling(budget.policy))) if on_trial else budget.target
     old = [(group, old_goals[group.name]) for group in survey.old]
     return max(0, min(wanted, budget.room_in_surge(old), budget.room_under_ceilings(old, survey.new.concurrency)))
