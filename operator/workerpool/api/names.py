@@ -1,0 +1,27 @@
+"""Names that are stored in clusters or read by workers. Changing one breaks users."""
+
+from typing import Any, NamedTuple
+
+GROUP = "workerpool.dev"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+KIND = "WorkerPool"
+PLURAL = "workerpools"
+
+POOL_LABEL = f"{GROUP}/pool"
+REVISION_LABEL = f"{GROUP}/revision"
+CONCURRENCY_ANNOTATION = f"{GROUP}/concurrency"
+DELETION_COST_ANNOTATION = "controller.kubernetes.io/pod-deletion-cost"
+DRAIN_TIMEOUT_VARIABLE = "WORKERPOOL_DRAIN_TIMEOUT_SECONDS"
+
+MAX_POOL_NAME_LENGTH = 52
+
+Json = dict[str, Any]
+
+
+class Key(NamedTuple):
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"

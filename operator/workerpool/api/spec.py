@@ -1,0 +1,133 @@
+"""What a user writes."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, WithJsonSchema
+
+from workerpool.api.model import (
+    INT_OR_STRING,
+    VALIDATIONS,
+    Count,
+    Duration,
+    Model,
+    PositiveCount,
+    Rule,
+    written,
+)
+from workerpool.api.names import Json
+from workerpool.api.sources import Source
+
+POD_TEMPLATE_MARK = "x-pod-template"
+
+_PERCENTAGE = "^[0-9]{1,4}%$"
+_PODS_OR_PERCENTAGE = Rule(
+    'write a number of pods, such as 2, or a percentage, such as "25%"',
+    f"type(self) == int ? self >= 0 : self.matches('{_PERCENTAGE}')",
+    lambda value: value >= 0 if isinstance(value, int) else re.fullmatch(_PERCENTAGE, value),
+)
+PodsOrPercentage = Annotated[
+    int | str,
+    AfterValidator(_PODS_OR_PERCENTAGE.check),
+    WithJsonSchema({INT_OR_STRING: True, VALIDATIONS: [_PODS_OR_PERCENTAGE.as_validation()]}),
+]
+PodTemplate = Annotated[Json, WithJsonSchema({POD_TEMPLATE_MARK: True})]
+Variable = Annotated[str, Field(max_length=253, pattern=r"^[A-Za-z_][A-Za-z0-9_.-]*$")]
+
+
+class Scaling(Model):
+    rules = (
+        Rule(
+            "minReplicas is above maxReplicas: lower the first or raise the second",
+            "self.minReplicas <= self.maxReplicas",
+            lambda scaling: scaling.min_replicas <= scaling.max_replicas,
+            field="minReplicas",
+        ),
+    )
+
+    min_replicas: Count = 0
+    """Pods to keep when there is no work."""
+    max_replicas: PositiveCount
+    """The most pods to run. A rollout may add its surge on top."""
+    target_wait: Duration = written("30s")
+    """95% of jobs should start within this time. A longer wait lets the queue absorb peaks, and costs less."""
+    service_time: Duration | None = None
+    """How long a job is assumed to take until that has been measured. Defaults to drain.timeout."""
+    max_concurrent_jobs: PositiveCount | None = None
+    """The most jobs that may run at once, such as what a database can take. Rollouts stay inside it too."""
+
+
+class Drain(Model):
+    timeout: Duration
+    """The longest job, such as 10m. A stopping pod gets this long to finish; its grace period is derived from it."""
+    timeout_env: Annotated[tuple[Variable, ...], Field(max_length=16)] = ()
+    """More variables to set to the timeout in seconds, beside WORKERPOOL_DRAIN_TIMEOUT_SECONDS."""
+
+
+class Rollout(Model):
+    rules = (
+        Rule(
+            "progressDeadlineSeconds must be above minReadySeconds, or every release would stall",
+            "self.progressDeadlineSeconds > self.minReadySeconds",
+            lambda rollout: rollout.progress_deadline_seconds > rollout.min_ready_seconds,
+            field="progressDeadlineSeconds",
+        ),
+    )
+
+    max_surge: PodsOrPercentage = "25%"
+    """Extra pods allowed during a release, as a number or a percentage. Terminating pods count."""
+    max_unavailable: PodsOrPercentage = 0
+    """Pods that may be missing during a release, as a number or a percentage."""
+    min_ready_seconds: Count = 10
+    """How long a new pod must be Ready, without a crash, before an old one gives way to it."""
+    progress_deadline_seconds: PositiveCount = 600
+    """How long new pods may stay unavailable before the pool is Stalled. Waiting for a drain does not count."""
+
+
+def _pod_spec(spec: "Spec") -> Json:
+    return spec.template.get("spec") or {}
+
+
+class Spec(Model):
+    rules = (
+        Rule(
+            "set source, so that the pool can size itself, or set replicas",
+            "has(self.source) || has(self.replicas)",
+            lambda spec: spec.source or spec.replicas is not None,
+        ),
+        Rule(
+            "maxConcurrentJobs is below concurrency, so no pod could run: raise it, or lower concurrency",
+            "!has(self.scaling.maxConcurrentJobs) || self.scaling.maxConcurrentJobs >= self.concurrency",
+            lambda spec: (spec.scaling.max_concurrent_jobs or spec.concurrency) >= spec.concurrency,
+            field="scaling.maxConcurrentJobs",
+        ),
+        Rule(
+            "add the worker's container under template.spec.containers",
+            "has(self.template.spec) && size(self.template.spec.containers) > 0",
+            lambda spec: _pod_spec(spec).get("containers"),
+            field="template",
+        ),
+        Rule(
+            "remove terminationGracePeriodSeconds and set drain.timeout: the grace period is derived from it",
+            "!has(self.template.spec) || !has(self.template.spec.terminationGracePeriodSeconds)",
+            lambda spec: _pod_spec(spec).get("terminationGracePeriodSeconds") is None,
+            field="template.spec.terminationGracePeriodSeconds",
+        ),
+    )
+
+    source: Source | None = None
+    """The queue to measure. The operator only reads it. Optional when replicas is set."""
+    concurrency: PositiveCount = 1
+    """Jobs that one pod runs at once."""
+    scaling: Scaling
+    """How long jobs may wait, and the limits on the pool's size."""
+    replicas: Count | None = None
+    """Overrides sizing, which keeps advising in status. kubectl scale and an HPA set it. The ceilings still hold."""
+    paused: bool = False
+    """Creates and changes no Deployment, but keeps measuring and advising."""
+    drain: Drain
+    """How long a stopping pod may take to finish its jobs. Changing it is a release."""
+    rollout: Rollout = Field(default_factory=Rollout)
+    """How a release replaces pods."""
+    template: PodTemplate
+    """The workers' pod, as in a Deployment. Changing it is a release."""
