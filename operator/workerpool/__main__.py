@@ -1,0 +1,3 @@
+from workerpool.cli.main import main
+
+main()

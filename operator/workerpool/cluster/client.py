@@ -1,0 +1,167 @@
+"""Requests to the API server, as plain JSON. The client's models would drop fields that they do not know."""
+
+import os
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import aiohttp
+import orjson
+from kubernetes.aio import config
+from kubernetes.aio.client.api_client import ApiClient
+from kubernetes.aio.client.configuration import Configuration
+
+from workerpool.api import names
+from workerpool.api.names import Json, Key
+
+REQUEST_TIMEOUT_SECONDS = 15
+PAGE_SIZE = 500
+MERGE_PATCH = "application/merge-patch+json"
+JSON_PATCH = "application/json-patch+json"
+
+_OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+
+
+@dataclass(frozen=True)
+class Resource:
+    group_version: str
+    plural: str
+
+    def path(self, namespace: str | None, *rest: str) -> str:
+        root = "apis" if "/" in self.group_version else "api"
+        scope = ("namespaces", namespace) if namespace else ()
+        return "/".join(("", root, self.group_version, *scope, self.plural, *rest))
+
+
+POOLS = Resource(names.API_VERSION, names.PLURAL)
+DEPLOYMENTS = Resource("apps/v1", "deployments")
+PODS = Resource("v1", "pods")
+SECRETS = Resource("v1", "secrets")
+CONFIG_MAPS = Resource("v1", "configmaps")
+EVENTS = Resource("v1", "events")
+LEASES = Resource("coordination.k8s.io/v1", "leases")
+
+
+class ClusterError(Exception):
+    """`status` is the HTTP status, or 0 if the API server was not reached."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.message = message
+
+
+@dataclass(frozen=True)
+class Page:
+    items: list[Json]
+    version: int
+
+
+@dataclass(frozen=True)
+class Client:
+    api: ApiClient
+    context: str | None
+    namespace: str
+    """The pod's own, or the kubeconfig context's."""
+    may_write: Callable[[], bool] = lambda: True
+
+    @property
+    def in_cluster(self) -> bool:
+        return _in_cluster(self.context)
+
+    async def log_in(self) -> Configuration:
+        """Reads the credentials again: a token may have rotated, or a kubeconfig's plugin may have a new one."""
+        configuration: Configuration = self.api.configuration
+        await _load_credentials(configuration, self.context)
+        return configuration
+
+    async def get(self, resource: Resource, key: Key) -> Json:
+        return await self.request("GET", resource.path(*key))
+
+    async def pages(self, resource: Resource, namespace: str | None, selector: str = "") -> AsyncIterator[Page]:
+        query = {"limit": str(PAGE_SIZE), "labelSelector": selector}
+        while True:
+            page = await self.request("GET", resource.path(namespace), query=query)
+            yield Page(page["items"], int(page["metadata"]["resourceVersion"]))
+            if not (token := page["metadata"].get("continue")):
+                return
+            query["continue"] = token
+
+    async def create(self, resource: Resource, body: Json) -> Json:
+        path = resource.path(body["metadata"]["namespace"])
+        return await self.request("POST", path, body, query={"fieldValidation": "Strict"})
+
+    async def patch(self, resource: Resource, key: Key, changes: Json, *subresource: str) -> Json:
+        return await self.request("PATCH", resource.path(*key, *subresource), changes, content_type=MERGE_PATCH)
+
+    async def delete(self, resource: Resource, key: Key, options: Json | None = None) -> Json:
+        return await self.request("DELETE", resource.path(*key), options)
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: Json | list[Json] | None = None,
+        *,
+        query: Mapping[str, str] | None = None,
+        content_type: str = "application/json",
+    ) -> Json:
+        try:
+            return await self._send(method, path, body, query, content_type)
+        except ClusterError as error:
+            if error.status != 401:
+                raise
+        await self.log_in()
+        return await self._send(method, path, body, query, content_type)
+
+    async def _send(self, method: str, path: str, body: object, query: Mapping[str, str] | None, content: str) -> Json:
+        request = await self.api.param_serialize(
+            method,
+            path,
+            query_params=list(query.items()) if query else None,
+            header_params={"Content-Type": content, "Accept": "application/json"},
+            auth_settings=["BearerToken"],
+        )
+        if method != "GET" and not self.may_write():
+            raise ClusterError(0, "this operator's lease has run out")
+        try:
+            response = await self.api.call_api(*request[:3], body, _request_timeout=REQUEST_TIMEOUT_SECONDS)
+            data = await response.read()  # type: ignore[no-untyped-call]
+        except (aiohttp.ClientError, TimeoutError) as error:
+            cause = str(error) or "no answer in time"
+            raise ClusterError(0, f"cannot reach the API server at {self.api.configuration.host}: {cause}") from None
+        is_json = response.headers.get("Content-Type", "").startswith("application/json")
+        answer: Json = orjson.loads(data) if is_json else {}
+        if response.status >= 300 or not is_json:
+            raise ClusterError(response.status, answer.get("message") or f"HTTP {response.status} {response.reason}")
+        return answer
+
+
+@asynccontextmanager
+async def connect(context: str | None = None) -> AsyncIterator[Client]:
+    configuration = Configuration()
+    namespace = await _load_credentials(configuration, context)
+    async with ApiClient(configuration) as api:
+        api.user_agent = "workerpool"
+        yield Client(api, context, namespace)
+
+
+def _in_cluster(context: str | None) -> bool:
+    """A pod uses its own service account, unless a kubeconfig or one of its contexts is asked for."""
+    return "KUBERNETES_SERVICE_HOST" in os.environ and not (context or os.environ.get("KUBECONFIG"))
+
+
+async def _load_credentials(configuration: Configuration, context: str | None) -> str:
+    """Returns the default namespace."""
+    try:
+        if _in_cluster(context):
+            config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
+            return _OWN_NAMESPACE.read_text()  # noqa: ASYNC240
+        loader = await config.load_kube_config(  # type: ignore[no-untyped-call]
+            context=context, client_configuration=configuration, persist_config=False
+        )
+    except (config.ConfigException, OSError) as error:
+        raise ClusterError(0, f"no usable kubeconfig: {error}") from None
+    namespace: str = loader.current_context["context"].get("namespace", "default")
+    return namespace

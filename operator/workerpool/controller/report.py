@@ -1,0 +1,172 @@
+"""Pure: what the operator knows about a pool, as its status."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from workerpool.api import names
+from workerpool.api.status import Condition, Load, Status
+from workerpool.api.units import count, format_duration, format_number
+from workerpool.controller.plan import Plan
+from workerpool.fleet.observe import SeenDeployment, SeenPod
+from workerpool.fleet.state import Census, Progress
+from workerpool.sizing.explain import explain
+from workerpool.sizing.law import Sizing
+from workerpool.sources.errors import SourceError
+
+NO_PROGRESS = "ProgressDeadlineExceeded"
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Something that only the pool's author can put right."""
+
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Situation:
+    name: str
+    generation: int
+    plan: Plan
+    sizing: Sizing
+    startup_seconds: float | None
+    source_error: SourceError | None
+    deployment: SeenDeployment | None
+    """That of the plan's revision."""
+    pods: Collection[SeenPod]
+    census: Census
+    progress: Progress
+    waiting_for: str
+    problem: Problem | None
+
+    @property
+    def target(self) -> int:
+        return self.plan.target(self.sizing.replicas)
+
+
+def report(situation: Situation) -> Status:
+    census = situation.census
+    return Status(
+        observed_generation=situation.generation,
+        desired_replicas=situation.target,
+        replicas=census.serving,
+        ready_replicas=sum(seen.pod.ready_since is not None and not seen.pod.draining for seen in situation.pods),
+        updated_replicas=census.updated,
+        terminating_replicas=census.draining,
+        current_revision=situation.progress.stable,
+        update_revision=situation.plan.revision,
+        selector=f"{names.POOL_LABEL}={situation.name}",
+        load=_load(situation) if situation.plan.spec.source else None,
+        explanation=explanation(situation.plan, situation.sizing),
+        conditions=(*_health(situation), *_source(situation), _limit(situation.plan, situation.sizing)),
+    )
+
+
+def report_invalid(previous: Status, generation: int, problem: Problem) -> Status:
+    return previous.model_copy(update={"observed_generation": generation, "conditions": tuple(_stalled(problem))})
+
+
+def explanation(plan: Plan, sizing: Sizing) -> str:
+    target = plan.target(sizing.replicas)
+    if plan.spec.replicas is not None:
+        fixed = f"spec.replicas sets {count(target, 'pod')}"
+        return f"{fixed}; sizing advises: {explain(sizing, plan.goal)}" if plan.spec.source else fixed
+    sentence = explain(sizing, plan.goal)
+    if target > sizing.wanted:
+        return f"{sentence}, raised to {target} by minReplicas"
+    if target < sizing.wanted:
+        return f"{sentence}, capped at {target} by {_ceiling_field(plan)}"
+    return sentence
+
+
+def _ceiling_field(plan: Plan) -> str:
+    return "maxReplicas" if plan.goal.max_replicas == plan.spec.scaling.max_replicas else "maxConcurrentJobs"
+
+
+def _load(situation: Situation) -> Load:
+    estimate = situation.sizing.load
+    sample = None if situation.source_error else situation.sizing.sample
+    rate, oldest = estimate.arrival_rate, sample.oldest_wait_seconds if sample else None
+    return Load(
+        arrival_rate=format_number(rate) if sample and rate is not None else None,
+        service_time=format_duration(estimate.service_seconds) if estimate.service_seconds else None,
+        startup_time=format_duration(situation.startup_seconds) if situation.startup_seconds else None,
+        oldest_wait=format_duration(round(oldest)) if oldest is not None else None,
+        waiting=sample.waiting if sample else None,
+        running=sample.running if sample else None,
+        dead_letters=sample.dead_letters if sample else None,
+    )
+
+
+def _condition(type: str, holds: bool, reason: str, message: str) -> Condition:
+    return Condition(type=type, status="True" if holds else "False", reason=reason, message=message)
+
+
+def _health(situation: Situation) -> Iterator[Condition]:
+    """The kstatus conditions. Routine scaling leaves them as they are."""
+    spec, revision = situation.plan.spec, situation.plan.revision
+    if spec.paused:
+        yield _condition(
+            "Ready", True, "Paused", "spec.paused is set: the pool measures and advises, and changes nothing"
+        )
+    elif situation.problem:
+        yield from _stalled(situation.problem)
+    elif situation.progress.stalled:
+        yield from _stalled(Problem(NO_PROGRESS, _why_stalled(situation)))
+    elif situation.deployment is None or not situation.census.rolled_out:
+        waiting = f": waiting for {situation.waiting_for}" if situation.waiting_for else ""
+        message = f"rolling out revision {revision}{waiting}{_pod_trouble(situation)}"
+        yield _condition("Ready", False, "RollingOut", message)
+        yield _condition("Reconciling", True, "RollingOut", message)
+    elif situation.source_error and spec.replicas is None:
+        yield _condition("Ready", False, "SourceUnreachable", situation.source_error.message)
+    else:
+        yield _condition("Ready", True, "Ready", f"revision {revision} is rolled out{_pod_trouble(situation)}")
+
+
+def _stalled(problem: Problem) -> Iterator[Condition]:
+    yield _condition("Ready", False, problem.reason, problem.message)
+    yield _condition("Stalled", True, problem.reason, problem.message)
+
+
+def _why_stalled(situation: Situation) -> str:
+    plan, stable = situation.plan, situation.progress.stable
+    deadline = format_duration(plan.policy.progress_deadline_seconds)
+    message = f"pods of revision {plan.revision} have not become available for {deadline}{_pod_trouble(situation)}"
+    if stable and stable != plan.revision:
+        return f"{message}. Revision {stable} carries the load: fix the template, or apply the previous one"
+    return f"{message}. Look at them with kubectl describe pods -l {names.REVISION_LABEL}={plan.revision}"
+
+
+def _pod_trouble(situation: Situation) -> str:
+    if situation.deployment and situation.deployment.problem:
+        return f" ({situation.deployment.problem})"
+    revision = situation.plan.revision
+    troubled = (seen for seen in situation.pods if seen.revision == revision and not seen.pod.draining)
+    problems = Counter(seen.problem for seen in troubled if seen.problem)
+    return f" (pods report {problems.most_common(1)[0][0]})" if problems else ""
+
+
+def _source(situation: Situation) -> Iterator[Condition]:
+    if error := situation.source_error:
+        yield _condition("SourceReachable", False, error.reason, error.message)
+    elif situation.plan.spec.source:
+        yield _condition("SourceReachable", True, "Reachable", "the queue is being read")
+
+
+def _limit(plan: Plan, sizing: Sizing) -> Condition:
+    def limited(reason: str, message: str) -> Condition:
+        return _condition("ScalingLimited", True, reason, message)
+
+    spec, field = plan.spec, _ceiling_field(plan)
+    if spec.paused:
+        return limited("Paused", "spec.paused is set, so the advice is not acted on")
+    if (sizing.wanted if spec.replicas is None else spec.replicas) > plan.goal.max_replicas:
+        held = f"scaling.{field} holds the pool at {count(plan.goal.max_replicas, 'pod')}"
+        return limited(field[0].upper() + field[1:], f"{held}, so jobs may wait longer than targetWait")
+    if spec.replicas is not None:
+        advice = ": remove it to size the pool by its load" if spec.source else ""
+        return limited("FixedReplicas", f"spec.replicas sets the size{advice}")
+    return _condition("ScalingLimited", False, "Automatic", "the size follows the load")
