@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from hack import reference
+from hack.host import ROOT
 from workerpool.api import crd
-
-ROOT = Path(__file__).parent.parent
 
 
 def generated_files() -> dict[Path, str]:
@@ -12,6 +12,7 @@ def generated_files() -> dict[Path, str]:
     return {
         ROOT / "crds/workerpools.yaml": definition,
         ROOT / "charts/workerpool/files/workerpools.yaml": definition,
+        ROOT / "docs/reference.md": reference.render(),
     }
 
 

@@ -5,11 +5,11 @@ uv run python -m hack.cluster run -- python -m hack.pod_schema && make generate
 
 import json
 import subprocess
-from pathlib import Path
 
+from hack.host import ROOT
 from workerpool.api.names import Json
 
-TARGET = Path(__file__).parent.parent / "operator/workerpool/api/pod_template.json"
+TARGET = ROOT / "operator/workerpool/api/pod_template.json"
 
 # Descriptions would take the CRD past what `kubectl apply` can store, and defaults would put
 # words that the user never wrote into the revision's hash.

@@ -173,7 +173,10 @@ class Pool:
         step = rules.next_step(self._fleet(plan), target, plan.policy, self._progress, time.time())
         self._progress = step.progress
         if step.scale or step.delete:
-            await self._children.apply(step, why=report.explanation(plan, self.meter.sizing))
+            why = report.explanation(plan, self.meter.sizing)
+            if len(self._children.deployments()) > 1:
+                why = f"rolling out revision {plan.revision}, at a size of {target}"
+            await self._children.apply(step, why)
         return step
 
     def _fleet(self, plan: Plan) -> Fleet:
