@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "workerpool"
@@ -36,7 +36,7 @@ def run(*command: str | Path, **options: Any) -> str:
     """Return a command's output, which is otherwise shown only if it fails."""
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
-    result = subprocess.run(command, capture_output=True, text=True, **options)
+    result: subprocess.CompletedProcess[str] = subprocess.run(command, capture_output=True, text=True, **options)
     if result.returncode:
         raise SetupError(f"`{shlex.join(map(str, command))}` failed:\n{result.stdout}{result.stderr}".rstrip())
     return result.stdout
@@ -48,12 +48,15 @@ def run_online(*command: str | Path, **options: Any) -> str:
     return run(*(["nsenter", f"--net={network}"] if network else []), *command, **options)
 
 
+def open_lock(name: str) -> TextIO:
+    (CACHE / "locks").mkdir(parents=True, exist_ok=True)
+    return (CACHE / "locks" / name).open("w")
+
+
 @contextmanager
 def locked(name: str) -> Iterator[None]:
     """Take turns with every other process of this user. The kernel releases the lock of one that dies."""
-    path = CACHE / "locks" / name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w") as file:
+    with open_lock(name) as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
 

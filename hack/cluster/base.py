@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from typing import Self
 from unittest import mock
 
-from hack.host import CACHE, SetupError, locked, say
+from hack.host import CACHE, SetupError, locked, open_lock, say
 from hack.recipe import Recipe
 from hack.tools import tool
 
@@ -46,10 +46,9 @@ class Cluster(ABC):
     @contextmanager
     def running(self) -> Iterator[Self]:
         """Work inside the cluster, starting it if need be. Unless `up` keeps it, its last user removes it."""
-        self.state.parent.mkdir(parents=True, exist_ok=True)
         with locked(self._turn):
             self._ensure()
-            users = (self.state / "users").open("w")
+            users = open_lock(f"users-{self.name}")
             fcntl.flock(users, fcntl.LOCK_SH)
         try:
             with mock.patch.dict(os.environ, self._environment()), self._network():

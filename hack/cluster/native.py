@@ -17,7 +17,7 @@ from hack import buildah
 from hack.cluster import cgroups, settings
 from hack.cluster.base import Cluster
 from hack.host import HOST_NETWORK, ROOT, SetupError, is_root_on_linux, locked, run, say
-from hack.recipe import Recipe, recipe_of
+from hack.recipe import Recipe, digest, recipe_of
 from hack.tools import debian, tool
 
 NODE_PACKAGES = ("conntrack", "containerd", "containernetworking-plugins", "iptables", "runc")
@@ -89,7 +89,7 @@ class ControlPlane(Cluster):
 
     def _is_alive(self) -> bool:
         with suppress(SetupError):
-            return self._init().is_running()
+            return bool(self._init())
         return False
 
     def _init(self) -> psutil.Process:
@@ -103,7 +103,8 @@ class ControlPlane(Cluster):
 
     @property
     def _cgroup(self) -> str:
-        return f"workerpool-{self.name}"
+        # A kubelet kills the pods in its group that it does not know, so namesakes in two caches must not share one.
+        return f"workerpool-{self.name}-{digest(self.state)}"
 
     @contextmanager
     def _network(self) -> Iterator[None]:
