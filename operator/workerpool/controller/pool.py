@@ -200,6 +200,7 @@ class Pool:
             progress=self._progress,
             waiting_for=step.waiting_for,
             problem=self._problem,
+            previous=self._publisher.published,
         )
 
     def _log_failure(self, error: Exception) -> None:

@@ -40,6 +40,7 @@ class Situation:
     progress: Progress
     waiting_for: str
     problem: Problem | None
+    previous: Status
 
     @property
     def target(self) -> int:
@@ -115,7 +116,7 @@ def _health(situation: Situation) -> Iterator[Condition]:
         yield from _stalled(situation.problem)
     elif situation.progress.stalled:
         yield from _stalled(Problem(NO_PROGRESS, _why_stalled(situation)))
-    elif situation.deployment is None or not situation.census.rolled_out:
+    elif situation.deployment is None or not _rolled_out(situation):
         waiting = f": waiting for {situation.waiting_for}" if situation.waiting_for else ""
         message = f"rolling out revision {revision}{waiting}{_pod_trouble(situation)}"
         yield _condition("Ready", False, "RollingOut", message)
@@ -124,6 +125,16 @@ def _health(situation: Situation) -> Iterator[Condition]:
         yield _condition("Ready", False, "SourceUnreachable", situation.source_error.message)
     else:
         yield _condition("Ready", True, "Ready", f"revision {revision} is rolled out{_pod_trouble(situation)}")
+
+
+def _rolled_out(situation: Situation) -> bool:
+    """A pool that was rolled out at zero pods is only scaling when it starts its first ones."""
+    previous, census = situation.previous, situation.census
+    ready = previous.condition("Ready")
+    was = (
+        previous.update_revision == situation.plan.revision and ready and ready.reason in ("Ready", "SourceUnreachable")
+    )
+    return census.rolled_out or bool(was and census.serving == census.updated)
 
 
 def _stalled(problem: Problem) -> Iterator[Condition]:

@@ -27,6 +27,7 @@ HEALTHY = Situation(
     progress=Progress("b", "b"),
     waiting_for="2 pods to become available",
     problem=None,
+    previous=Status(),
 )
 ROLLING = {"census": replace(HEALTHY.census, rolled_out=False), "progress": Progress("b", "a")}
 STALLED = ROLLING | {
@@ -57,6 +58,10 @@ def true_conditions(status):
 )
 def test_conditions_follow_kstatus(changes, expected):
     assert true_conditions(status(**changes)) == expected
+
+
+def test_the_first_burst_of_a_pool_that_was_created_at_zero_is_routine_scaling():
+    assert status(**ROLLING, previous=status()).condition("Ready").status == "True"
 
 
 def test_a_stall_names_the_cause_and_what_carries_the_load():
