@@ -27,6 +27,8 @@ START_TIMEOUT_SECONDS = 180
 class ControlPlane(Cluster):
     """etcd, the API server and the controllers. With no node, pods are created but stay Pending."""
 
+    _needs = "a control plane made of plain processes needs root on Linux"
+
     def exists(self) -> bool:
         return (self.state / "programs").exists()
 
@@ -49,9 +51,12 @@ class ControlPlane(Cluster):
         with self.api_server_stopped():
             pass
 
-    def _start(self) -> None:
+    def _ensure(self) -> None:
         if not is_root_on_linux():
-            raise SetupError("this cluster needs root on Linux. A running Docker will do for any that has a node.")
+            raise SetupError(self._needs)
+        super()._ensure()
+
+    def _start(self) -> None:
         debian("iproute2")
         (self.state / "programs").mkdir()
         (self.state / "log").mkdir()
@@ -152,6 +157,8 @@ class ControlPlane(Cluster):
 
 class NativeCluster(ControlPlane):
     """A control plane and one node: containerd, the kubelet, Services and DNS."""
+
+    _needs = "no Docker engine answers, and a cluster without one needs root on Linux. Start Docker, or run as root."
 
     def provide(self, recipe: Recipe) -> str:
         reference = buildah.reference_of(recipe)
