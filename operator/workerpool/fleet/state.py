@@ -90,7 +90,7 @@ class Scale:
     revision: str
     replicas: int
     deletion_costs: Mapping[str, int] = field(default_factory=dict)
-    """By pod name; written before the count, so that the ReplicaSet removes these pods first."""
+    """By pod name; written before the count, so that the ReplicaSet removes the right pods."""
 
 
 @dataclass(frozen=True, slots=True)

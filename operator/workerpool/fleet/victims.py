@@ -28,8 +28,7 @@ def deletion_costs(
     The ReplicaSet takes pods that are not Ready first, whatever they cost, so they lead here too. A rollout counts on
     the available pods and keeps them. A plain scale-down keeps a busy pod, however young, before an idle one.
     """
-    surplus = len(group.serving) - replicas
-    if surplus <= 0 or replicas == 0:
+    if replicas == 0 or not group.serving:
         return {}
     available = {pod.name for pod in group.available}
     ranked = sorted(
@@ -42,9 +41,13 @@ def deletion_costs(
             pod.deletion_cost,
         ),
     )
-    # A survivor may still carry the mark of a batch whose count was never lowered.
-    cost = max(min(pod.deletion_cost for pod in ranked[surplus:]) - 1, LOWEST_DELETION_COST)
-    return {pod.name: cost for pod in ranked[:surplus] if pod.deletion_cost > cost}
+    doomed, survivors = ranked[:-replicas], ranked[-replicas:]
+    # A survivor may still carry the mark of an earlier batch. It must not go before a victim, or a pod not yet seen.
+    cost = max(min(pod.deletion_cost for pod in survivors) - 1, LOWEST_DELETION_COST)
+    costs = {pod.name: cost for pod in doomed if pod.deletion_cost > cost}
+    if group.replicas > len(group.serving):
+        costs |= {pod.name: 0 for pod in survivors if pod.deletion_cost < 0}
+    return costs
 
 
 def must_stay(group: Group, work: Mapping[str, Work], policy: Policy) -> int:

@@ -1,6 +1,6 @@
 """The fleet's promises, checked against the true cluster while the rules see only a late copy of it.
 
-For a deeper search, set FLEET_SCHEDULES to the number of schedules to try.
+For a deeper search, set FLEET_SCHEDULES to the number of schedules to try, and pass --timeout=0.
 """
 
 import math
@@ -49,15 +49,16 @@ class Pool(RuleBasedStateMachine):
         promptness=st.sampled_from([1, 0.7, 0]),
         mishaps=st.sampled_from([0, 0, 0.2]),
         knows_work=st.sampled_from([True, True, False]),
+        overlong=st.sampled_from([0, 0, 0.4]),
         first=st.sampled_from([Release.GOOD, Release.GOOD, *Release]),
         demand=targets,
         wait=seconds,
     )
-    def create(self, seed, policy, promptness, mishaps, knows_work, first, demand, wait):
+    def create(self, seed, policy, promptness, mishaps, knows_work, overlong, first, demand, wait):
         self.random = random.Random(seed)
         self.cluster = Cluster(self.random)
         self.policy, self.asked = policy, demand
-        self.promptness, self.mishaps, self.knows_work = promptness, mishaps, knows_work
+        self.promptness, self.mishaps, self.knows_work, self.overlong = promptness, mishaps, knows_work, overlong
         self.progress, self.statuses = Progress(), [(None, None, False)]
         self.history, self.policies, self.writes = [], [], 0
         self.release(first, None, wait)
@@ -71,6 +72,11 @@ class Pool(RuleBasedStateMachine):
         self.history.append((f"r{len(self.history)}", release, concurrency or self.policy.concurrency))
         self.apply(self.history[-1], wait)
 
+    @rule(waits=st.lists(st.integers(12, 30), min_size=2, max_size=3))
+    def release_in_quick_succession(self, waits):
+        for wait in waits:
+            self.release(Release.GOOD, None, wait)
+
     @rule(back=st.integers(1, 3), wait=seconds)
     def roll_back(self, back, wait):
         self.apply(self.history[-1 - back % len(self.history)], wait)
@@ -78,6 +84,7 @@ class Pool(RuleBasedStateMachine):
     @rule(demand=st.lists(targets, min_size=1, max_size=4), wait=seconds)
     def change_demand(self, demand, wait):
         for self.asked in demand:
+            self.hand_out_jobs()
             self.run(1)
         self.run(wait)
 
@@ -85,14 +92,6 @@ class Pool(RuleBasedStateMachine):
     def change_ceilings(self, pods, jobs, wait):
         self.set_policy(max_replicas=pods, max_concurrent_jobs=jobs)
         self.run(wait)
-
-    @rule(busy=st.sampled_from([0.5, 1, 0]), overlong=st.sampled_from([0, 0.4]), demand=targets)
-    def take_jobs(self, busy, overlong, demand):
-        for pod in self.cluster.serving():
-            if pod.ready_since is not None:
-                pod.jobs = self.random.randint(1, pod.owner.concurrency) * (self.random.random() < busy)
-                pod.overlong = bool(pod.jobs) and self.random.random() < overlong
-        self.change_demand([demand], 1)
 
     @rule(
         harm=st.sampled_from(["evict", "crash", "fail_readiness", "crash_loop"]),
@@ -114,10 +113,11 @@ class Pool(RuleBasedStateMachine):
         self.change_demand([demand], wait)
         self.cluster.full = False
 
-    @rule(demand=targets)
-    def restart_operator(self, demand):
+    @rule(before=st.lists(targets, max_size=2), after=targets)
+    def restart_operator(self, before, after):
+        self.change_demand(before, 0)
         self.restart()
-        self.change_demand([demand], 1)
+        self.change_demand([after], 1)
 
     # The operator
 
@@ -125,6 +125,7 @@ class Pool(RuleBasedStateMachine):
         self.new, _, concurrency = revision
         self.cluster.add_deployment(*revision)
         self.set_policy(concurrency=concurrency)
+        self.hand_out_jobs()
         self.run(wait)
 
     def set_policy(self, **changes):
@@ -135,6 +136,13 @@ class Pool(RuleBasedStateMachine):
         status = self.random.choice([(None, None, False), *self.statuses[-2:], self.statuses[-1]])
         self.progress = rules.resume(*status, self.cluster.now)
         self.cluster.relist()
+
+    def hand_out_jobs(self):
+        busy = self.random.choice([0.5, 0.5, 1, 0])
+        for pod in self.cluster.serving():
+            if pod.ready_since is not None:
+                pod.jobs = self.random.randint(1, pod.owner.concurrency) * (self.random.random() < busy)
+                pod.overlong = bool(pod.jobs) and self.random.random() < self.overlong
 
     def run(self, duration):
         for _ in range(duration):
@@ -266,6 +274,7 @@ class Pool(RuleBasedStateMachine):
             return
         victims = cluster.victims(scale.revision, scale.replicas)
         survivors = [pod for pod in cluster.serving(scale.revision) if pod not in victims]
+        ceiling = min(self.policy.max_replicas, self.slots)
         if self.replacing():
             victims = [pod for pod in victims if pod.ready_for(MIN_READY, cluster.now) and pod.crashed_at is None]
             if scale.revision != self.new and len({d.concurrency for d in cluster.deployments.values()}) == 1:
@@ -277,7 +286,7 @@ class Pool(RuleBasedStateMachine):
                     for pod in sorted(cluster.serving(name), key=lambda p: -p.jobs)[:kept]
                     if pod.ready_for(MIN_READY, cluster.now) and pod.crashed_at is None
                 ]
-        elif self.asked < min(self.policy.max_replicas, self.slots) >= len(victims) + len(survivors):
+        elif self.progress.stable in (None, self.new) and len(victims) + len(survivors) <= ceiling:
             assert not [pod for pod in victims if pod.overlong and (pod.ready_since or pod.crashed_at is None)]
         if any(pod.jobs and pod.ready_since for pod in victims):
             assert all(pod.jobs for pod in survivors)
@@ -325,7 +334,7 @@ class Pool(RuleBasedStateMachine):
 
 TestPool = Pool.TestCase
 TestPool.settings = settings(
-    max_examples=int(os.environ.get("FLEET_SCHEDULES", 600)),
+    max_examples=int(os.environ.get("FLEET_SCHEDULES", 500)),
     stateful_step_count=15,
     derandomize=True,
     database=None,

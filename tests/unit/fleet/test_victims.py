@@ -82,3 +82,8 @@ def test_victims_cost_less_than_a_survivor_of_an_earlier_batch():
 def test_no_cost_is_written_twice_or_when_every_pod_goes():
     assert marked(step(with_costs(fleet(v1="bii"), 0, -1, 0), 1)) == ["v1-2"]
     assert marked(step(fleet(v1="bii"), 0)) == []
+
+
+def test_a_survivor_loses_its_old_mark_so_that_pods_not_yet_seen_go_first():
+    pods = with_costs(fleet(v1="bb", replicas={"v1": 5}), -1, 0)
+    assert step(pods, 3).scale[0].deletion_costs == {"v1-0": 0}
