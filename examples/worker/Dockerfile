@@ -1,0 +1,8 @@
+ARG BASE_IMAGE=python:3.12-slim
+FROM ${BASE_IMAGE}
+RUN python -m pip install --no-cache-dir "redis>=8,<9"
+COPY worker.py load.py /app/
+WORKDIR /app
+USER 65532:65532
+# No shell in between: it would keep SIGTERM from the worker.
+CMD ["python", "worker.py"]
