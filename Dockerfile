@@ -22,8 +22,6 @@ RUN python -m pip --python /opt/workerpool install --no-cache-dir --no-deps --re
     --requirement /opt/workerpool/requirements.txt
 COPY --from=project /opt/workerpool /opt/workerpool
 ENV PATH=/opt/workerpool/bin:$PATH PYTHONDONTWRITEBYTECODE=1 PYTHONUNBUFFERED=1
-# kopf asks for the name of the user, which a bare numeric id does not have.
-ENV USER=workerpool
 USER 65532:65532
 ENTRYPOINT ["workerpool"]
 CMD ["operator"]

@@ -13,9 +13,10 @@ from typing import Any
 import pykube
 import yaml
 
+from hack.host import ROOT
+from hack.testbed.waiting import wait_until
 from hack.tools import tool
 
-ROOT = Path(__file__).parents[2]
 CRD = ROOT / "crds" / "workerpools.yaml"
 
 Manifest = dict[str, Any]
@@ -72,7 +73,12 @@ class Cluster:
             installed = pykube.CustomResourceDefinition.objects(self.api).get_or_none(name=name)
             if installed is None or installed.obj["spec"]["versions"] != wanted["spec"]["versions"]:
                 self.kubectl("apply", f"--filename={CRD}")
-                self.kubectl("wait", "--for=condition=Established", f"crd/{name}")
+                # `kubectl wait` fails on a CRD that has no conditions yet.
+                wait_until(lambda: self._crd_is_established(name), "the CRD is established")
+
+    def _crd_is_established(self, name: str) -> bool:
+        status = pykube.CustomResourceDefinition.objects(self.api).get_by_name(name).obj.get("status", {})
+        return any((each["type"], each["status"]) == ("Established", "True") for each in status.get("conditions") or ())
 
     @contextmanager
     def port_forward(self, target: str, port: int) -> Iterator[int]:

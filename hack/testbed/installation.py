@@ -6,8 +6,9 @@ from typing import Any
 import pykube
 import yaml
 
+from hack.host import ROOT
 from hack.images import image
-from hack.testbed.cluster import ROOT, Cluster, CommandFailed
+from hack.testbed.cluster import Cluster, CommandFailed
 from hack.testbed.pool import merged
 from hack.testbed.waiting import wait_until
 

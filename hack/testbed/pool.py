@@ -40,10 +40,10 @@ def worker_template(queue: Queue, *, version: str = "1", concurrency: int = 1, *
 
 
 def pool_manifest(name: str, queue: Queue, **spec: Any) -> Manifest:
-    """A pool that reacts quickly, with `spec` merged over it."""
+    """A pool that rolls out quickly, with `spec` merged over it."""
     defaults = {
         "source": {"redisStreams": {"url": queue.broker.url, "streams": [queue.stream], "group": GROUP}},
-        "scaling": {"maxReplicas": 8, "targetWait": "2s"},
+        "scaling": {"maxReplicas": 8},
         "drain": {"timeout": "10m"},
         "rollout": {"minReadySeconds": 1},
         "template": worker_template(queue, concurrency=spec.get("concurrency", 1)),

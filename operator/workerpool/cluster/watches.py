@@ -5,7 +5,7 @@ import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, cast
 
 import kopf
 
@@ -60,6 +60,7 @@ class Watches:
             registry=registry,
             settings=self._settings(),
             standalone=True,
+            identity=cast(Any, "workerpool"),  # Unused, but kopf would look for a user name that a container may lack.
             clusterwide=not self._namespaces,
             namespaces=self._namespaces,
             stop_flag=stop,

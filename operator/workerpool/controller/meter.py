@@ -41,7 +41,7 @@ class Meter:
             )
             sample, self.work = found.sample, found.work
         self.sizing = law.size(before, sample, plan.goal, self.startup_seconds, now)
-        changed = reading != self.reading or self.sizing.wanted != before.wanted or bool(before.load.arrival_rate)
+        changed = reading != self.reading or self.sizing.wanted != before.wanted or before.load.arrival_rate != 0
         self.reading = reading
         return changed or self.sizing.cause != before.cause
 
