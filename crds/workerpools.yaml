@@ -321,7 +321,7 @@ spec:
                             x-kubernetes-validations: *id002
                             description: The client certificate's PEM private key.
                         type: object
-                        x-kubernetes-validations:
+                        x-kubernetes-validations: &id003
                         - message: a client certificate needs both certFrom and keyFrom
                           rule: '(has(self.certFrom) ? 1 : 0) + (has(self.keyFrom) ? 1 : 0) != 1'
                         description: Connects over TLS, with a private authority or a client certificate if they are given.
@@ -354,10 +354,2361 @@ spec:
                     - message: set one of url and urlFrom
                       rule: '(has(self.url) ? 1 : 0) + (has(self.urlFrom) ? 1 : 0) == 1'
                     description: A consumer group on Redis or Valkey streams.
+                  bullmq:
+                    properties:
+                      url:
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                        description: The broker's address. A short host name resolves in the pool's namespace, as it does
+                          for the workers.
+                      urlFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the address, for a URL that holds a password.
+                      usernameFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the user name. It overrides the one in the URL.
+                      passwordFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the password. It overrides the one in the URL.
+                      tls:
+                        properties:
+                          caFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: PEM certificates to trust, in place of the public authorities.
+                          certFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: A PEM client certificate.
+                          keyFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: The client certificate's PEM private key.
+                        type: object
+                        x-kubernetes-validations: *id003
+                        description: Connects over TLS, with a private authority or a client certificate if they are given.
+                      queues:
+                        description: The queues that the workers process.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        minItems: 1
+                        type: array
+                      prefix:
+                        default: bull
+                        description: The queues' key prefix.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - queues
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set one of url and urlFrom
+                      rule: '(has(self.url) ? 1 : 0) + (has(self.urlFrom) ? 1 : 0) == 1'
+                    description: BullMQ or Bull queues on Redis or Valkey.
+                  celery:
+                    properties:
+                      url:
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                        description: The broker's address. A short host name resolves in the pool's namespace, as it does
+                          for the workers.
+                      urlFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the address, for a URL that holds a password.
+                      usernameFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the user name. It overrides the one in the URL.
+                      passwordFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the password. It overrides the one in the URL.
+                      tls:
+                        properties:
+                          caFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: PEM certificates to trust, in place of the public authorities.
+                          certFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: A PEM client certificate.
+                          keyFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: The client certificate's PEM private key.
+                        type: object
+                        x-kubernetes-validations: *id003
+                        description: Connects over TLS, with a private authority or a client certificate if they are given.
+                      queues:
+                        description: The queues that the workers consume.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        minItems: 1
+                        type: array
+                    required:
+                    - queues
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set one of url and urlFrom
+                      rule: '(has(self.url) ? 1 : 0) + (has(self.urlFrom) ? 1 : 0) == 1'
+                    description: Celery queues on Redis, Valkey or RabbitMQ.
+                  kafka:
+                    properties:
+                      url:
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                        description: The broker's address. A short host name resolves in the pool's namespace, as it does
+                          for the workers.
+                      urlFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the address, for a URL that holds a password.
+                      usernameFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the user name. It overrides the one in the URL.
+                      passwordFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the password. It overrides the one in the URL.
+                      tls:
+                        properties:
+                          caFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: PEM certificates to trust, in place of the public authorities.
+                          certFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: A PEM client certificate.
+                          keyFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: The client certificate's PEM private key.
+                        type: object
+                        x-kubernetes-validations: *id003
+                        description: Connects over TLS, with a private authority or a client certificate if they are given.
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set one of url and urlFrom
+                      rule: '(has(self.url) ? 1 : 0) + (has(self.urlFrom) ? 1 : 0) == 1'
+                    description: A Kafka consumer group's lag.
+                  postgres:
+                    properties:
+                      url:
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                        description: The broker's address. A short host name resolves in the pool's namespace, as it does
+                          for the workers.
+                      urlFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the address, for a URL that holds a password.
+                      usernameFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the user name. It overrides the one in the URL.
+                      passwordFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the password. It overrides the one in the URL.
+                      tls:
+                        properties:
+                          caFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: PEM certificates to trust, in place of the public authorities.
+                          certFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: A PEM client certificate.
+                          keyFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: The client certificate's PEM private key.
+                        type: object
+                        x-kubernetes-validations: *id003
+                        description: Connects over TLS, with a private authority or a client certificate if they are given.
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set one of url and urlFrom
+                      rule: '(has(self.url) ? 1 : 0) + (has(self.urlFrom) ? 1 : 0) == 1'
+                    description: A jobs table in PostgreSQL.
+                  prometheus:
+                    properties:
+                      url:
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                        description: The broker's address. A short host name resolves in the pool's namespace, as it does
+                          for the workers.
+                      urlFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the address, for a URL that holds a password.
+                      usernameFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the user name. It overrides the one in the URL.
+                      passwordFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the password. It overrides the one in the URL.
+                      tls:
+                        properties:
+                          caFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: PEM certificates to trust, in place of the public authorities.
+                          certFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: A PEM client certificate.
+                          keyFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: The client certificate's PEM private key.
+                        type: object
+                        x-kubernetes-validations: *id003
+                        description: Connects over TLS, with a private authority or a client certificate if they are given.
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set one of url and urlFrom
+                      rule: '(has(self.url) ? 1 : 0) + (has(self.urlFrom) ? 1 : 0) == 1'
+                    description: Any other queue, through a Prometheus query for each signal.
+                  rabbitmq:
+                    properties:
+                      url:
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                        description: The broker's address. A short host name resolves in the pool's namespace, as it does
+                          for the workers.
+                      urlFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the address, for a URL that holds a password.
+                      usernameFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the user name. It overrides the one in the URL.
+                      passwordFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the password. It overrides the one in the URL.
+                      tls:
+                        properties:
+                          caFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: PEM certificates to trust, in place of the public authorities.
+                          certFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: A PEM client certificate.
+                          keyFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: The client certificate's PEM private key.
+                        type: object
+                        x-kubernetes-validations: *id003
+                        description: Connects over TLS, with a private authority or a client certificate if they are given.
+                      queues:
+                        description: The queues that the workers consume.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        minItems: 1
+                        type: array
+                      vhost:
+                        default: /
+                        description: The queues' virtual host.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - queues
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set one of url and urlFrom
+                      rule: '(has(self.url) ? 1 : 0) + (has(self.urlFrom) ? 1 : 0) == 1'
+                    description: RabbitMQ queues, through the management API.
+                  rq:
+                    properties:
+                      url:
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                        description: The broker's address. A short host name resolves in the pool's namespace, as it does
+                          for the workers.
+                      urlFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the address, for a URL that holds a password.
+                      usernameFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the user name. It overrides the one in the URL.
+                      passwordFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the password. It overrides the one in the URL.
+                      tls:
+                        properties:
+                          caFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: PEM certificates to trust, in place of the public authorities.
+                          certFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: A PEM client certificate.
+                          keyFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: The client certificate's PEM private key.
+                        type: object
+                        x-kubernetes-validations: *id003
+                        description: Connects over TLS, with a private authority or a client certificate if they are given.
+                      queues:
+                        description: The queues that the workers consume.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        minItems: 1
+                        type: array
+                    required:
+                    - queues
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set one of url and urlFrom
+                      rule: '(has(self.url) ? 1 : 0) + (has(self.urlFrom) ? 1 : 0) == 1'
+                    description: RQ queues on Redis or Valkey.
+                  sidekiq:
+                    properties:
+                      url:
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                        description: The broker's address. A short host name resolves in the pool's namespace, as it does
+                          for the workers.
+                      urlFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the address, for a URL that holds a password.
+                      usernameFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the user name. It overrides the one in the URL.
+                      passwordFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the password. It overrides the one in the URL.
+                      tls:
+                        properties:
+                          caFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: PEM certificates to trust, in place of the public authorities.
+                          certFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: A PEM client certificate.
+                          keyFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: The client certificate's PEM private key.
+                        type: object
+                        x-kubernetes-validations: *id003
+                        description: Connects over TLS, with a private authority or a client certificate if they are given.
+                      queues:
+                        description: The queues that the workers consume.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        minItems: 1
+                        type: array
+                    required:
+                    - queues
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set one of url and urlFrom
+                      rule: '(has(self.url) ? 1 : 0) + (has(self.urlFrom) ? 1 : 0) == 1'
+                    description: Sidekiq queues on Redis or Valkey.
+                  sqs:
+                    properties:
+                      url:
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                        description: The broker's address. A short host name resolves in the pool's namespace, as it does
+                          for the workers.
+                      urlFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the address, for a URL that holds a password.
+                      usernameFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the user name. It overrides the one in the URL.
+                      passwordFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the password. It overrides the one in the URL.
+                      tls:
+                        properties:
+                          caFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: PEM certificates to trust, in place of the public authorities.
+                          certFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: A PEM client certificate.
+                          keyFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: The client certificate's PEM private key.
+                        type: object
+                        x-kubernetes-validations: *id003
+                        description: Connects over TLS, with a private authority or a client certificate if they are given.
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set one of url and urlFrom
+                      rule: '(has(self.url) ? 1 : 0) + (has(self.urlFrom) ? 1 : 0) == 1'
+                    description: An Amazon SQS queue.
+                  temporal:
+                    properties:
+                      url:
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                        description: The broker's address. A short host name resolves in the pool's namespace, as it does
+                          for the workers.
+                      urlFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the address, for a URL that holds a password.
+                      usernameFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the user name. It overrides the one in the URL.
+                      passwordFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the password. It overrides the one in the URL.
+                      tls:
+                        properties:
+                          caFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: PEM certificates to trust, in place of the public authorities.
+                          certFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: A PEM client certificate.
+                          keyFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: The client certificate's PEM private key.
+                        type: object
+                        x-kubernetes-validations: *id003
+                        description: Connects over TLS, with a private authority or a client certificate if they are given.
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set one of url and urlFrom
+                      rule: '(has(self.url) ? 1 : 0) + (has(self.urlFrom) ? 1 : 0) == 1'
+                    description: A Temporal task queue.
                 type: object
                 x-kubernetes-validations:
-                - message: 'set exactly one kind of source: redisStreams'
-                  rule: '(has(self.redisStreams) ? 1 : 0) == 1'
+                - message: 'set exactly one kind of source: redisStreams, bullmq, celery, kafka, postgres, prometheus, rabbitmq,
+                    rq, sidekiq, sqs, temporal'
+                  rule: '(has(self.redisStreams) ? 1 : 0) + (has(self.bullmq) ? 1 : 0) + (has(self.celery) ? 1 : 0) + (has(self.kafka)
+                    ? 1 : 0) + (has(self.postgres) ? 1 : 0) + (has(self.prometheus) ? 1 : 0) + (has(self.rabbitmq) ? 1 : 0)
+                    + (has(self.rq) ? 1 : 0) + (has(self.sidekiq) ? 1 : 0) + (has(self.sqs) ? 1 : 0) + (has(self.temporal)
+                    ? 1 : 0) == 1'
               concurrency:
                 default: 1
                 description: Jobs that one pod runs at once.
@@ -367,11 +2718,11 @@ spec:
               scaling:
                 properties:
                   minReplicas:
-                    default: 0
-                    description: Pods to keep when there is no work.
                     maximum: 1000000
                     minimum: 0
                     type: integer
+                    description: Pods to keep when there is no work. Defaults to 0, or to 1 for Sidekiq, whose workers also
+                      run periodic jobs.
                   maxReplicas:
                     description: The most pods to run. A rollout may add its surge on top.
                     maximum: 1000000
@@ -409,7 +2760,7 @@ spec:
                 x-kubernetes-validations:
                 - fieldPath: .minReplicas
                   message: 'minReplicas is above maxReplicas: lower the first or raise the second'
-                  rule: self.minReplicas <= self.maxReplicas
+                  rule: '!has(self.minReplicas) || self.minReplicas <= self.maxReplicas'
                 description: How long jobs may wait, and the limits on the pool's size.
               replicas:
                 maximum: 1000000
@@ -485,6 +2836,28 @@ spec:
                   maxUnavailable: 0
                   minReadySeconds: 10
                   progressDeadlineSeconds: 600
+              busyProbe:
+                properties:
+                  port:
+                    description: The pod's port.
+                    maximum: 65535
+                    minimum: 1
+                    type: integer
+                  path:
+                    default: /
+                    description: The path to GET. It answers with the number of jobs that the pod holds.
+                    maxLength: 253
+                    pattern: ^/
+                    type: string
+                  metric:
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                    description: If the answer is in Prometheus's text format, the metric that has the number.
+                required:
+                - port
+                type: object
+                description: Asks the pods how many jobs they hold, where the broker cannot say.
               template:
                 type: object
                 properties:
@@ -3834,6 +6207,9 @@ spec:
             x-kubernetes-validations:
             - message: set source, so that the pool can size itself, or set replicas
               rule: has(self.source) || has(self.replicas)
+            - fieldPath: .busyProbe
+              message: 'busyProbe adds to what a source reads: set source too, or remove busyProbe'
+              rule: '!has(self.busyProbe) || has(self.source)'
             - fieldPath: .scaling.maxConcurrentJobs
               message: 'maxConcurrentJobs is below concurrency, so no pod could run: raise it, or lower concurrency'
               rule: '!has(self.scaling.maxConcurrentJobs) || self.scaling.maxConcurrentJobs >= self.concurrency'

@@ -1,3 +1,3 @@
-from workerpool.cli.main import main
+from workerpool.cli.entry import main
 
 main()

@@ -11,6 +11,7 @@ PLURAL = "workerpools"
 POOL_LABEL = f"{GROUP}/pool"
 REVISION_LABEL = f"{GROUP}/revision"
 CONCURRENCY_ANNOTATION = f"{GROUP}/concurrency"
+RESTART_ANNOTATION = f"{GROUP}/restartedAt"
 DELETION_COST_ANNOTATION = "controller.kubernetes.io/pod-deletion-cost"
 DRAIN_TIMEOUT_VARIABLE = "WORKERPOOL_DRAIN_TIMEOUT_SECONDS"
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, WithJsonSchema
 
+from workerpool.api.busy_probe import BusyProbe
 from workerpool.api.model import (
     INT_OR_STRING,
     VALIDATIONS,
@@ -13,9 +14,9 @@ from workerpool.api.model import (
     Model,
     PositiveCount,
     Rule,
-    written,
 )
 from workerpool.api.names import Json
+from workerpool.api.scaling import Scaling
 from workerpool.api.sources import Source
 
 POD_TEMPLATE_MARK = "x-pod-template"
@@ -33,28 +34,6 @@ PodsOrPercentage = Annotated[
 ]
 PodTemplate = Annotated[Json, WithJsonSchema({POD_TEMPLATE_MARK: True})]
 Variable = Annotated[str, Field(max_length=253, pattern=r"^[A-Za-z_][A-Za-z0-9_.-]*$")]
-
-
-class Scaling(Model):
-    rules = (
-        Rule(
-            "minReplicas is above maxReplicas: lower the first or raise the second",
-            "self.minReplicas <= self.maxReplicas",
-            lambda scaling: scaling.min_replicas <= scaling.max_replicas,
-            field="minReplicas",
-        ),
-    )
-
-    min_replicas: Count = 0
-    """Pods to keep when there is no work."""
-    max_replicas: PositiveCount
-    """The most pods to run. A rollout may add its surge on top."""
-    target_wait: Duration = written("30s")
-    """95% of jobs should start within this time. A longer wait lets the queue absorb peaks, and costs less."""
-    service_time: Duration | None = None
-    """How long a job is assumed to take until that has been measured. Defaults to drain.timeout."""
-    max_concurrent_jobs: PositiveCount | None = None
-    """The most jobs that may run at once, such as what a database can take. Rollouts stay inside it too."""
 
 
 class Drain(Model):
@@ -96,6 +75,12 @@ class Spec(Model):
             lambda spec: spec.source or spec.replicas is not None,
         ),
         Rule(
+            "busyProbe adds to what a source reads: set source too, or remove busyProbe",
+            "!has(self.busyProbe) || has(self.source)",
+            lambda spec: not spec.busy_probe or spec.source,
+            field="busyProbe",
+        ),
+        Rule(
             "maxConcurrentJobs is below concurrency, so no pod could run: raise it, or lower concurrency",
             "!has(self.scaling.maxConcurrentJobs) || self.scaling.maxConcurrentJobs >= self.concurrency",
             lambda spec: (spec.scaling.max_concurrent_jobs or spec.concurrency) >= spec.concurrency,
@@ -129,5 +114,7 @@ class Spec(Model):
     """How long a stopping pod may take to finish its jobs. Changing it is a release."""
     rollout: Rollout = Field(default_factory=Rollout)
     """How a release replaces pods."""
+    busy_probe: BusyProbe | None = None
+    """Asks the pods how many jobs they hold, where the broker cannot say."""
     template: PodTemplate
     """The workers' pod, as in a Deployment. Changing it is a release."""

@@ -22,6 +22,10 @@ class Condition(Model):
     """The generation of the spec that this describes."""
 
 
+def condition(type: str, holds: bool, reason: str, message: str) -> Condition:
+    return Condition(type=type, status="True" if holds else "False", reason=reason, message=message)
+
+
 class Load(Model):
     """A signal that is unknown is absent, never zero."""
 

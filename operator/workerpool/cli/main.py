@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from workerpool.cli import crd, operator
+from workerpool.cli import check, crd, import_, operator, plan, restart, simulate, status
 from workerpool.cli.failure import Failure
 
 app = typer.Typer(
@@ -15,8 +15,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+for command in (status.status, restart.restart, check.check, import_.import_, plan.plan, simulate.simulate):
+    app.command(command.__name__.rstrip("_"))(command)
 app.command()(operator.operator)
 app.command()(crd.crd)
+
+
+@app.command()
+def run() -> None:
+    """Run a worker's processes, as PID 1 of its container."""
+    # Only here to be listed: entry.py hands `run` over before this module is imported.
 
 
 def main() -> None:

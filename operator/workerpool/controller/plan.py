@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from workerpool.api.names import Json
 from workerpool.api.spec import Spec
 from workerpool.fleet import budget, manifests
+from workerpool.fleet.policy import policy_for
 from workerpool.fleet.state import Policy
-from workerpool.sizing.law import Goal
+from workerpool.sizing.goal import Goal, goal_for
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,22 +40,6 @@ class Plan:
 
 
 def plan_for(spec: Spec, revision: str | None = None) -> Plan:
-    scaling, rollout = spec.scaling, spec.rollout
-    policy = Policy(
-        max_replicas=scaling.max_replicas,
-        drain_timeout_seconds=spec.drain.timeout,
-        concurrency=spec.concurrency,
-        max_concurrent_jobs=scaling.max_concurrent_jobs,
-        max_surge=rollout.max_surge,
-        max_unavailable=rollout.max_unavailable,
-        min_ready_seconds=rollout.min_ready_seconds,
-        progress_deadline_seconds=rollout.progress_deadline_seconds,
-    )
-    goal = Goal(
-        concurrency=spec.concurrency,
-        target_wait_seconds=scaling.target_wait,
-        guessed_service_seconds=scaling.service_time or spec.drain.timeout,
-        min_replicas=scaling.min_replicas,
-        max_replicas=budget.ceiling(policy),
-    )
+    policy = policy_for(spec)
+    goal = goal_for(spec, budget.ceiling(policy))
     return Plan(spec, revision or manifests.revision_of(spec.template, spec.drain), goal, policy)

@@ -12,7 +12,7 @@ from workerpool.api.spec import Spec
 from workerpool.api.status import Load, Status
 from workerpool.cluster.children import Children
 from workerpool.cluster.client import ClusterError
-from workerpool.controller import report
+from workerpool.controller import advice, report
 from workerpool.controller.meter import Meter
 from workerpool.controller.plan import Plan, SeenPool, plan_for
 from workerpool.controller.polling import Poller
@@ -173,7 +173,7 @@ class Pool:
         step = rules.next_step(self._fleet(plan), target, plan.policy, self._progress, time.time())
         self._progress = step.progress
         if step.scale or step.delete:
-            why = report.explanation(plan, self.meter.sizing)
+            why = advice.explanation(plan, self.meter.sizing)
             if len(self._children.deployments()) > 1:
                 why = f"rolling out revision {plan.revision}, at a size of {target}"
             await self._children.apply(step, why)

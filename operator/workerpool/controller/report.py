@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from workerpool.api import names
-from workerpool.api.status import Condition, Load, Status
-from workerpool.api.units import count, format_duration, format_number
+from workerpool.api.status import Condition, Status, condition
+from workerpool.api.units import format_duration
+from workerpool.controller import advice
 from workerpool.controller.plan import Plan
 from workerpool.fleet.observe import SeenDeployment, SeenPod
 from workerpool.fleet.state import Census, Progress
-from workerpool.sizing.explain import explain
 from workerpool.sizing.law import Sizing
 from workerpool.sources.errors import SourceError
 
@@ -59,9 +59,11 @@ def report(situation: Situation) -> Status:
         current_revision=situation.progress.stable,
         update_revision=situation.plan.revision,
         selector=f"{names.POOL_LABEL}={situation.name}",
-        load=_load(situation) if situation.plan.spec.source else None,
-        explanation=explanation(situation.plan, situation.sizing),
-        conditions=(*_health(situation), *_source(situation), _limit(situation.plan, situation.sizing)),
+        load=advice.load(situation.sizing, situation.startup_seconds, blind=situation.source_error is not None)
+        if situation.plan.spec.source
+        else None,
+        explanation=advice.explanation(situation.plan, situation.sizing),
+        conditions=(*_health(situation), *_source(situation), advice.limit(situation.plan, situation.sizing)),
     )
 
 
@@ -69,47 +71,11 @@ def report_invalid(previous: Status, generation: int, problem: Problem) -> Statu
     return previous.model_copy(update={"observed_generation": generation, "conditions": tuple(_stalled(problem))})
 
 
-def explanation(plan: Plan, sizing: Sizing) -> str:
-    target = plan.target(sizing.replicas)
-    if plan.spec.replicas is not None:
-        fixed = f"spec.replicas sets {count(target, 'pod')}"
-        return f"{fixed}; sizing advises: {explain(sizing, plan.goal)}" if plan.spec.source else fixed
-    sentence = explain(sizing, plan.goal)
-    if target > sizing.wanted:
-        return f"{sentence}, raised to {target} by minReplicas"
-    if target < sizing.wanted:
-        return f"{sentence}, capped at {target} by {_ceiling_field(plan)}"
-    return sentence
-
-
-def _ceiling_field(plan: Plan) -> str:
-    return "maxReplicas" if plan.goal.max_replicas == plan.spec.scaling.max_replicas else "maxConcurrentJobs"
-
-
-def _load(situation: Situation) -> Load:
-    estimate = situation.sizing.load
-    sample = None if situation.source_error else situation.sizing.sample
-    rate, oldest = estimate.arrival_rate, sample.oldest_wait_seconds if sample else None
-    return Load(
-        arrival_rate=format_number(rate) if sample and rate is not None else None,
-        service_time=format_duration(estimate.service_seconds) if estimate.service_seconds else None,
-        startup_time=format_duration(situation.startup_seconds) if situation.startup_seconds else None,
-        oldest_wait=format_duration(round(oldest)) if oldest is not None else None,
-        waiting=sample.waiting if sample else None,
-        running=sample.running if sample else None,
-        dead_letters=sample.dead_letters if sample else None,
-    )
-
-
-def _condition(type: str, holds: bool, reason: str, message: str) -> Condition:
-    return Condition(type=type, status="True" if holds else "False", reason=reason, message=message)
-
-
 def _health(situation: Situation) -> Iterator[Condition]:
     """The kstatus conditions. Routine scaling leaves them as they are."""
     spec, revision = situation.plan.spec, situation.plan.revision
     if spec.paused:
-        yield _condition(
+        yield condition(
             "Ready", True, "Paused", "spec.paused is set: the pool measures and advises, and changes nothing"
         )
     elif situation.problem:
@@ -119,12 +85,12 @@ def _health(situation: Situation) -> Iterator[Condition]:
     elif situation.deployment is None or not _rolled_out(situation):
         waiting = f": waiting for {situation.waiting_for}" if situation.waiting_for else ""
         message = f"rolling out revision {revision}{waiting}{_pod_trouble(situation)}"
-        yield _condition("Ready", False, "RollingOut", message)
-        yield _condition("Reconciling", True, "RollingOut", message)
+        yield condition("Ready", False, "RollingOut", message)
+        yield condition("Reconciling", True, "RollingOut", message)
     elif situation.source_error and spec.replicas is None:
-        yield _condition("Ready", False, "SourceUnreachable", situation.source_error.message)
+        yield condition("Ready", False, "SourceUnreachable", situation.source_error.message)
     else:
-        yield _condition("Ready", True, "Ready", f"revision {revision} is rolled out{_pod_trouble(situation)}")
+        yield condition("Ready", True, "Ready", f"revision {revision} is rolled out{_pod_trouble(situation)}")
 
 
 def _rolled_out(situation: Situation) -> bool:
@@ -138,8 +104,8 @@ def _rolled_out(situation: Situation) -> bool:
 
 
 def _stalled(problem: Problem) -> Iterator[Condition]:
-    yield _condition("Ready", False, problem.reason, problem.message)
-    yield _condition("Stalled", True, problem.reason, problem.message)
+    yield condition("Ready", False, problem.reason, problem.message)
+    yield condition("Stalled", True, problem.reason, problem.message)
 
 
 def _why_stalled(situation: Situation) -> str:
@@ -162,22 +128,6 @@ def _pod_trouble(situation: Situation) -> str:
 
 def _source(situation: Situation) -> Iterator[Condition]:
     if error := situation.source_error:
-        yield _condition("SourceReachable", False, error.reason, error.message)
+        yield condition("SourceReachable", False, error.reason, error.message)
     elif situation.plan.spec.source:
-        yield _condition("SourceReachable", True, "Reachable", "the queue is being read")
-
-
-def _limit(plan: Plan, sizing: Sizing) -> Condition:
-    def limited(reason: str, message: str) -> Condition:
-        return _condition("ScalingLimited", True, reason, message)
-
-    spec, field = plan.spec, _ceiling_field(plan)
-    if spec.paused:
-        return limited("Paused", "spec.paused is set, so the advice is not acted on")
-    if (sizing.wanted if spec.replicas is None else spec.replicas) > plan.goal.max_replicas:
-        held = f"scaling.{field} holds the pool at {count(plan.goal.max_replicas, 'pod')}"
-        return limited(field[0].upper() + field[1:], f"{held}, so jobs may wait longer than targetWait")
-    if spec.replicas is not None:
-        advice = ": remove it to size the pool by its load" if spec.source else ""
-        return limited("FixedReplicas", f"spec.replicas sets the size{advice}")
-    return _condition("ScalingLimited", False, "Automatic", "the size follows the load")
+        yield condition("SourceReachable", True, "Reachable", "the queue is being read")

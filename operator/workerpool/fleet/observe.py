@@ -59,7 +59,8 @@ def see_pod(body: Json) -> SeenPod | None:
         deletion_cost=int(metadata.get("annotations", {}).get(names.DELETION_COST_ANNOTATION, 0)),
     )
     created_at = parse_time(metadata["creationTimestamp"])
-    return SeenPod(pod, revision, created_at, status.get("podIP"), _pod_problem(conditions, containers))
+    ip = None if body["spec"].get("hostNetwork") else status.get("podIP")  # Such an address is the node's.
+    return SeenPod(pod, revision, created_at, ip, _pod_problem(conditions, containers))
 
 
 def _pod_problem(conditions: Json, containers: list[Json]) -> str | None:

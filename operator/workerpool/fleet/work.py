@@ -30,7 +30,7 @@ def attribute(
     now: float,
 ) -> Attribution:
     if not sample.holders:
-        nothing_runs = sample.running == 0
+        nothing_runs = sample.running == 0 and not sample.lists_idle
         return Attribution(sample, {seen.pod.name: IDLE for seen in pods} if nothing_runs else {})
 
     pod_named = {alias: seen.pod.name for seen in pods for alias in (seen.pod.name, seen.ip) if alias}
@@ -48,11 +48,13 @@ def attribute(
             unmatched += holder.jobs
 
     work = {pod: _total(holders) for pod, holders in held.items()}
-    if held or not unmatched:  # Workers go by their pods' names, so a pod that is not named holds nothing.
+    # Where workers go by their pods' names, a pod that is not named holds nothing.
+    if (held or not unmatched) and not sample.lists_idle:
         work = {seen.pod.name: IDLE for seen in pods} | work
     prefetched = sum(max(0, each.jobs - concurrency) for each in work.values())
     running = max(0, (sample.running or 0) - prefetched - orphaned)
-    return Attribution(replace(sample, waiting=sample.waiting + prefetched, running=running, orphaned=orphaned), work)
+    sample = replace(sample, waiting=sample.waiting + prefetched, running=running, orphaned=sample.orphaned + orphaned)
+    return Attribution(sample, work)
 
 
 def _total(holders: list[Holder]) -> Work:

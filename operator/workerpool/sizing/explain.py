@@ -1,7 +1,8 @@
 """The law's answer as one sentence."""
 
 from workerpool.api.units import count, format_duration, format_number
-from workerpool.sizing.law import Goal, Sizing
+from workerpool.sizing.goal import Goal
+from workerpool.sizing.law import Sizing
 
 
 def explain(sizing: Sizing, goal: Goal) -> str:

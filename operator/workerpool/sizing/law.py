@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from workerpool.sizing import load
+from workerpool.sizing.goal import Goal
 from workerpool.sizing.load import Load
 from workerpool.sizing.sample import Sample
 
@@ -18,15 +19,6 @@ TOLERATED_LATE_SHARE = 0.03
 SPARE_EXPIRES_SECONDS = 3600
 
 Cause = Literal["steady", "backlog", "late", "orphans", "shrinking", "idle", "blind"]
-
-
-@dataclass(frozen=True, slots=True)
-class Goal:
-    concurrency: int
-    target_wait_seconds: float
-    guessed_service_seconds: float
-    min_replicas: int
-    max_replicas: int
 
 
 @dataclass(frozen=True, slots=True)

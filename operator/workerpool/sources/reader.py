@@ -52,6 +52,8 @@ class Context:
     values: Mapping[ValueFrom, str] = field(default_factory=dict, repr=False)
     """The content of each Secret or ConfigMap key that the source names."""
     links: Links = field(default_factory=Links)
+    may_use_own_identity: bool = False
+    """Whether this pool may act with the operator's own cloud credentials."""
 
     def endpoint(self, connection: Connection, schemes: Mapping[str, Scheme]) -> Endpoint:
         return endpoint_of(connection, self.values, self.network, schemes)

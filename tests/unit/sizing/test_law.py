@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 
 from workerpool.sizing.explain import explain
-from workerpool.sizing.law import Goal, Sizing, size
+from workerpool.sizing.goal import Goal
+from workerpool.sizing.law import Sizing, size
 from workerpool.sizing.sample import Sample
 
 GOAL = Goal(concurrency=1, target_wait_seconds=30, guessed_service_seconds=600, min_replicas=0, max_replicas=500)
@@ -29,7 +30,7 @@ def test_steady_load_is_sized_by_littles_law():
 
 
 def test_a_burst_is_answered_in_one_step_and_the_guess_is_admitted():
-    sizing = after([Sample(0, 0, 0), Sample(20, 0, 20)])
+    sizing = after([Sample(0, 0, arrived=0), Sample(20, 0, arrived=20)])
     assert sizing.replicas == 20
     assert "10m (a guess)" in explain(sizing, GOAL)
 
@@ -45,7 +46,7 @@ def test_the_pool_reaches_zero_only_when_nothing_waits_or_runs():
 
 
 def test_orphaned_jobs_keep_one_pod_to_reclaim_them():
-    assert after([Sample(0, 0, 0, orphaned=40)] * 300).replicas == 1
+    assert after([Sample(0, 0, arrived=0, orphaned=40)] * 300).replicas == 1
 
 
 def test_a_counter_reset_invents_no_load():
@@ -55,4 +56,4 @@ def test_a_counter_reset_invents_no_load():
 
 def test_a_late_job_gets_a_free_slot():
     goal = replace(GOAL, guessed_service_seconds=1)
-    assert after([Sample(1, 1, 2, oldest_wait_seconds=31)], goal).replicas == 2
+    assert after([Sample(1, 1, arrived=2, oldest_wait_seconds=31)], goal).replicas == 2

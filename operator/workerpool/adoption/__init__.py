@@ -1,0 +1,1 @@
+"""Reading users' manifests offline: to check them, and to convert KEDA's."""

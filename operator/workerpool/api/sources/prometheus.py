@@ -1,0 +1,5 @@
+from workerpool.api.connection import Connection
+
+
+class Prometheus(Connection):
+    pass

@@ -1,0 +1,2 @@
+def restart() -> None:
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Replays a trace through the operator's own sizing and fleet rules."""
