@@ -10,7 +10,8 @@ FROM base AS lock
 RUN python -m pip install --no-cache-dir uv==0.14.0
 WORKDIR /src
 COPY pyproject.toml uv.lock ./
-RUN uv export --quiet --no-cache --locked --no-dev --no-emit-project --output-file /requirements.txt
+# Only `simulate --plot` needs matplotlib.
+RUN uv export --quiet --no-cache --locked --no-dev --no-emit-project --prune matplotlib --output-file /requirements.txt
 
 FROM lock AS project
 COPY . .

@@ -57,6 +57,14 @@ spec:
       type: date
       jsonPath: .metadata.creationTimestamp
       priority: 0
+    - name: Drains
+      type: string
+      jsonPath: .status.conditions[?(@.type=="DrainHealthy")].reason
+      priority: 1
+    - name: Original
+      type: integer
+      jsonPath: .status.original.replicas
+      priority: 1
     - name: Updated
       type: integer
       jsonPath: .status.updatedReplicas
@@ -6199,10 +6207,30 @@ spec:
                                 volumePath:
                                   type: string
                 description: The workers' pod, as in a Deployment. Changing it is a release.
+              templateFrom:
+                properties:
+                  deployment:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                    description: The Deployment's name, in the pool's namespace.
+                  statefulSet:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                    description: Not supported. It is listed only so that it can be refused in plain words.
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .statefulSet
+                  message: 'a StatefulSet cannot be taken over, as a pool''s pods have no fixed names or volumes: use template'
+                  rule: '!has(self.statefulSet)'
+                - fieldPath: .deployment
+                  message: name the Deployment to take over
+                  rule: has(self.deployment) || has(self.statefulSet)
+                description: 'Takes over a Deployment that something else renders: follows its template, and drains its pods.'
             required:
             - scaling
             - drain
-            - template
             type: object
             x-kubernetes-validations:
             - message: set source, so that the pool can size itself, or set replicas
@@ -6213,12 +6241,14 @@ spec:
             - fieldPath: .scaling.maxConcurrentJobs
               message: 'maxConcurrentJobs is below concurrency, so no pod could run: raise it, or lower concurrency'
               rule: '!has(self.scaling.maxConcurrentJobs) || self.scaling.maxConcurrentJobs >= self.concurrency'
+            - message: set one of template and templateFrom
+              rule: '(has(self.template) ? 1 : 0) + (has(self.templateFrom) ? 1 : 0) == 1'
             - fieldPath: .template
               message: add the worker's container under template.spec.containers
-              rule: has(self.template.spec) && size(self.template.spec.containers) > 0
+              rule: '!has(self.template) || (has(self.template.spec) && size(self.template.spec.containers) > 0)'
             - fieldPath: .template.spec.terminationGracePeriodSeconds
               message: 'remove terminationGracePeriodSeconds and set drain.timeout: the grace period is derived from it'
-              rule: '!has(self.template.spec) || !has(self.template.spec.terminationGracePeriodSeconds)'
+              rule: '!has(self.template) || !has(self.template.spec) || !has(self.template.spec.terminationGracePeriodSeconds)'
             description: The workers, their queue, and how they scale, drain and roll out.
           status:
             properties:
@@ -6250,6 +6280,16 @@ spec:
               selector:
                 type: string
                 description: The label selector for the pool's pods.
+              original:
+                properties:
+                  replicas:
+                    type: integer
+                    description: What it is set to run now. Absent if it does not exist.
+                  drainedTo:
+                    type: integer
+                    description: The count that the pool last left it at. Above this, something else has scaled it up.
+                type: object
+                description: The Deployment that templateFrom names.
               load:
                 description: What was measured. It is refreshed every 15 seconds or so; the metrics are live.
                 properties:
@@ -6283,7 +6323,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: Ready, Reconciling, Stalled, SourceReachable or ScalingLimited.
+                      description: Ready, Reconciling, Stalled, SourceReachable, ScalingLimited or DrainHealthy.
                       type: string
                     status:
                       description: Whether the condition holds.

@@ -5,13 +5,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from workerpool.api.model import Model, Name, both_or_neither, exactly_one
+from workerpool.api.model import Model, Name, ObjectName, both_or_neither, exactly_one
 
 Url = Annotated[str, Field(min_length=1, max_length=2048)]
 
 
 class KeyRef(Model):
-    name: Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$")]
+    name: ObjectName
     """The object's name, in the pool's namespace."""
     key: Name
     """The key that holds the value."""

@@ -23,6 +23,8 @@ _COLUMNS = (
     ("Sizing", "string", '.status.conditions[?(@.type=="ScalingLimited")].reason', 0),
     ("Status", "string", '.status.conditions[?(@.type=="Ready")].reason', 0),
     ("Age", "date", ".metadata.creationTimestamp", 0),
+    ("Drains", "string", '.status.conditions[?(@.type=="DrainHealthy")].reason', 1),
+    ("Original", "integer", ".status.original.replicas", 1),
     ("Updated", "integer", ".status.updatedReplicas", 1),
     ("Revision", "string", ".status.updateRevision", 1),
     ("Why", "string", ".status.explanation", 1),

@@ -124,4 +124,5 @@ Duration = Annotated[_Seconds, AfterValidator(_NOT_ZERO.check), _duration_schema
 Count = Annotated[int, Field(ge=0, le=1_000_000, strict=True)]
 PositiveCount = Annotated[int, Field(ge=1, le=1_000_000, strict=True)]
 Name = Annotated[str, Field(min_length=1, max_length=253)]
+ObjectName = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$")]
 Names = Annotated[tuple[Name, ...], Field(min_length=1, max_length=64)]

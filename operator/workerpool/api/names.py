@@ -12,8 +12,13 @@ POOL_LABEL = f"{GROUP}/pool"
 REVISION_LABEL = f"{GROUP}/revision"
 CONCURRENCY_ANNOTATION = f"{GROUP}/concurrency"
 RESTART_ANNOTATION = f"{GROUP}/restartedAt"
+BORROWED_TEMPLATE_ANNOTATION = f"{GROUP}/borrowed-template"
+SAFE_TO_EVICT_ANNOTATION = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 DELETION_COST_ANNOTATION = "controller.kubernetes.io/pod-deletion-cost"
 DRAIN_TIMEOUT_VARIABLE = "WORKERPOOL_DRAIN_TIMEOUT_SECONDS"
+
+ORIGINAL_REVISION = "original"
+"""The Deployment that `templateFrom` names counts as the oldest revision."""
 
 MAX_POOL_NAME_LENGTH = 52
 

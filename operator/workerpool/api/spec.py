@@ -12,8 +12,10 @@ from workerpool.api.model import (
     Count,
     Duration,
     Model,
+    ObjectName,
     PositiveCount,
     Rule,
+    exactly_one,
 )
 from workerpool.api.names import Json
 from workerpool.api.scaling import Scaling
@@ -63,8 +65,30 @@ class Rollout(Model):
     """How long new pods may stay unavailable before the pool is Stalled. Waiting for a drain does not count."""
 
 
+class TemplateFrom(Model):
+    rules = (
+        Rule(
+            "a StatefulSet cannot be taken over, as a pool's pods have no fixed names or volumes: use template",
+            "!has(self.statefulSet)",
+            lambda origin: origin.stateful_set is None,
+            field="statefulSet",
+        ),
+        Rule(
+            "name the Deployment to take over",
+            "has(self.deployment) || has(self.statefulSet)",
+            lambda origin: origin.deployment,
+            field="deployment",
+        ),
+    )
+
+    deployment: ObjectName | None = None
+    """The Deployment's name, in the pool's namespace."""
+    stateful_set: ObjectName | None = None
+    """Not supported. It is listed only so that it can be refused in plain words."""
+
+
 def _pod_spec(spec: "Spec") -> Json:
-    return spec.template.get("spec") or {}
+    return (spec.template or {}).get("spec") or {}
 
 
 class Spec(Model):
@@ -86,15 +110,16 @@ class Spec(Model):
             lambda spec: (spec.scaling.max_concurrent_jobs or spec.concurrency) >= spec.concurrency,
             field="scaling.maxConcurrentJobs",
         ),
+        exactly_one("template", "template_from", message="set one of template and templateFrom"),
         Rule(
             "add the worker's container under template.spec.containers",
-            "has(self.template.spec) && size(self.template.spec.containers) > 0",
-            lambda spec: _pod_spec(spec).get("containers"),
+            "!has(self.template) || (has(self.template.spec) && size(self.template.spec.containers) > 0)",
+            lambda spec: spec.template is None or _pod_spec(spec).get("containers"),
             field="template",
         ),
         Rule(
             "remove terminationGracePeriodSeconds and set drain.timeout: the grace period is derived from it",
-            "!has(self.template.spec) || !has(self.template.spec.terminationGracePeriodSeconds)",
+            "!has(self.template) || !has(self.template.spec) || !has(self.template.spec.terminationGracePeriodSeconds)",
             lambda spec: _pod_spec(spec).get("terminationGracePeriodSeconds") is None,
             field="template.spec.terminationGracePeriodSeconds",
         ),
@@ -116,5 +141,7 @@ class Spec(Model):
     """How a release replaces pods."""
     busy_probe: BusyProbe | None = None
     """Asks the pods how many jobs they hold, where the broker cannot say."""
-    template: PodTemplate
+    template: PodTemplate | None = None
     """The workers' pod, as in a Deployment. Changing it is a release."""
+    template_from: TemplateFrom | None = None
+    """Takes over a Deployment that something else renders: follows its template, and drains its pods."""

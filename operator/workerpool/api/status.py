@@ -9,7 +9,7 @@ from workerpool.api.model import Model
 
 class Condition(Model):
     type: str
-    """Ready, Reconciling, Stalled, SourceReachable or ScalingLimited."""
+    """Ready, Reconciling, Stalled, SourceReachable, ScalingLimited or DrainHealthy."""
     status: Literal["True", "False", "Unknown"]
     """Whether the condition holds."""
     reason: str
@@ -45,6 +45,13 @@ class Load(Model):
     """Jobs that the workers gave up on."""
 
 
+class Original(Model):
+    replicas: int | None = None
+    """What it is set to run now. Absent if it does not exist."""
+    drained_to: int | None = None
+    """The count that the pool last left it at. Above this, something else has scaled it up."""
+
+
 class Status(Model):
     observed_generation: int = -1
     """The generation of the spec that this status describes."""
@@ -64,6 +71,8 @@ class Status(Model):
     """The revision that the pool runs, or is rolling out."""
     selector: str | None = None
     """The label selector for the pool's pods."""
+    original: Original | None = None
+    """The Deployment that templateFrom names."""
     load: Load | None = None
     """What was measured. It is refreshed every 15 seconds or so; the metrics are live."""
     explanation: str | None = None

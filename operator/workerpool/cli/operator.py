@@ -14,6 +14,9 @@ def operator(
     context: Annotated[str | None, Option(help="The kubeconfig context to use.")] = None,
     lease: Annotated[str, Option(help="Of the operators that share a Lease, one acts.")] = "workerpool-operator",
     lease_namespace: Annotated[str | None, Option(help="Where the Lease is. [default: the operator's own]")] = None,
+    cloud_identity_for: Annotated[
+        list[str] | None, Option(help="A namespace whose pools may use the operator's cloud identity; may be repeated.")
+    ] = None,
     port: Annotated[int, Option(min=0, max=65535, help="The port of /healthz and /metrics.")] = 8080,
     log_level: Annotated[Literal["debug", "info", "warning", "error"], Option(help="How much to log.")] = "info",
     log_format: Annotated[
@@ -28,8 +31,11 @@ def operator(
     from workerpool.controller import logs, process
 
     logs.configure(log_level, as_json=log_format == "json" if log_format else not sys.stderr.isatty())
+    options = process.Options(
+        context, namespace or [], selector, lease, lease_namespace, port, cloud_identity_for or []
+    )
     try:
-        uvloop.run(process.run(process.Options(context, namespace or [], selector, lease, lease_namespace, port)))
+        uvloop.run(process.run(options))
     except (ClusterError, LeaseLostError) as error:
         raise Failure(error) from None
     except OSError as error:

@@ -2,40 +2,58 @@
 
 import asyncio
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Awaitable, Iterable
 from dataclasses import dataclass
+from itertools import islice
 
 from workerpool.api import names
 from workerpool.api.names import Json, Key
-from workerpool.cluster.client import DEPLOYMENTS, Client, ClusterError
+from workerpool.api.spec import Drain
+from workerpool.cluster.client import DEPLOYMENTS, PODS, Client, ClusterError
+from workerpool.cluster.original import Original
 from workerpool.cluster.store import Store, V
-from workerpool.fleet import manifests
+from workerpool.fleet import manifests, victims
 from workerpool.fleet.observe import SeenDeployment, SeenPod
-from workerpool.fleet.state import Step
+from workerpool.fleet.state import Scale, Step
 
 PARALLEL_POD_WRITES = 16
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Children:
     client: Client
     deployment_store: Store[SeenDeployment]
     pod_store: Store[SeenPod]
     pool: Key
     uid: str
+    original: Original | None = None
 
-    def pods(self) -> Collection[SeenPod]:
-        return self.pod_store.of(self.pool)
+    def pods(self) -> list[SeenPod]:
+        """Those that have not finished, the original's among them."""
+        borrowed = self.original.pods() if self.original else ()
+        return [seen for seen in (*self.pod_store.of(self.pool), *borrowed) if not seen.finished]
 
-    def deployments(self) -> dict[str, SeenDeployment]:
-        """By revision. One with no owner, as after a restore from backup, is ours to adopt."""
+    def own(self) -> dict[str, SeenDeployment]:
+        """Deployments by revision. One with no owner, as after a restore from backup, is ours to adopt."""
         return {
             seen.revision: seen
             for seen in self.deployment_store.of(self.pool)
             if seen.owner_uid in (self.uid, None) and not seen.deleting and seen.name == self._key(seen.revision).name
         }
+
+    def deployments(self) -> dict[str, SeenDeployment]:
+        """Our own, and the original for as long as it runs anything."""
+        original = self.original
+        if original and original.deployment and (original.deployment.replicas or original.pods()):
+            return self.own() | {names.ORIGINAL_REVISION: original.deployment}
+        return self.own()
+
+    async def annotation(self, revision: str, name: str) -> str | None:
+        body = await self.client.get(DEPLOYMENTS, self._key(revision))
+        value: str | None = body["metadata"].get("annotations", {}).get(name)
+        return value
 
     def is_leaving(self, revision: str) -> bool:
         """Whether a Deployment that is on its way out still holds this revision's name."""
@@ -46,7 +64,7 @@ class Children:
         self._log(f"created Deployment {manifest['metadata']['name']}")
 
     async def maintain(self, new: str, concurrency: int) -> None:
-        for revision, seen in self.deployments().items():
+        for revision, seen in self.own().items():
             metadata: Json = {}
             if seen.owner_uid is None:
                 metadata["ownerReferences"] = [manifests.owner_reference(self.pool.name, self.uid)]
@@ -58,29 +76,48 @@ class Children:
                 changes = {"metadata": metadata, "spec": {"paused": seen.has_replica_set}}
                 await self._patch(self.deployment_store, self._key(revision), changes)
 
-    async def apply(self, step: Step, why: str) -> None:
+    async def apply(self, step: Step, drain: Drain, why: str) -> None:
         deployments = self.deployments()
         for scale in step.scale:
-            await self._mark_victims(scale.deletion_costs)
-            key = self._key(scale.revision)
-            await self._patch(self.deployment_store, key, {"spec": {"replicas": scale.replicas}})
-            self._log(f"scaled {key.name} from {deployments[scale.revision].replicas} to {scale.replicas}: {why}")
+            seen = deployments[scale.revision]
+            original = self.original if scale.revision == names.ORIGINAL_REVISION else None
+            if original and original.contested:
+                continue  # Status says so. Lowering it again would only start a fight, in which pods come and go.
+            pods = original.pod_store if original else self.pod_store
+            await _in_parallel(self._mark(pods, pod, cost) for pod, cost in scale.deletion_costs.items())
+            if scale.replicas < seen.replicas:
+                await self._stop_with_longer_grace(pods, scale, drain)
+            if original:
+                await original.scale(scale.replicas)
+            else:
+                await self._patch(
+                    self.deployment_store, self._key(seen.revision), {"spec": {"replicas": scale.replicas}}
+                )
+            self._log(f"scaled {seen.name} from {seen.replicas} to {scale.replicas}: {why}")
         for revision in step.delete:
-            if revision in deployments:
+            if revision in self.own():
                 await self._delete(self._key(revision))
 
-    async def _mark_victims(self, costs: Mapping[str, int]) -> None:
-        slots = asyncio.Semaphore(PARALLEL_POD_WRITES)
+    async def _mark(self, pods: Store[SeenPod], pod: str, cost: int) -> None:
+        changes = {"metadata": {"annotations": {names.DELETION_COST_ANNOTATION: str(cost)}}}
+        await self._patch(pods, Key(self.pool.namespace, pod), changes)
 
-        async def mark(pod: str, cost: int) -> None:
-            changes = {"metadata": {"annotations": {names.DELETION_COST_ANNOTATION: str(cost)}}}
-            async with slots:
-                await self._patch(self.pod_store, Key(self.pool.namespace, pod), changes)
+    async def _stop_with_longer_grace(self, pods: Store[SeenPod], scale: Scale, drain: Drain) -> None:
+        """A pod's grace period is fixed when it is made, but a DELETE may bring a longer one.
 
-        outcomes = await asyncio.gather(*(mark(pod, cost) for pod, cost in costs.items()), return_exceptions=True)
-        for outcome in outcomes:
-            if outcome is not None:
-                raise outcome
+        It has to come before the count is lowered, or the ReplicaSet's own DELETE could win. The ReplicaSet
+        may then begin a replacement, which the lower count takes back before it has started.
+        """
+
+        async def stop(name: str, grace: int) -> None:
+            pods.put(await self.client.delete(PODS, Key(self.pool.namespace, name), {"gracePeriodSeconds": grace}))
+
+        serving = {
+            seen.pod.name: seen for seen in self.pods() if seen.revision == scale.revision and not seen.pod.draining
+        }
+        going = victims.next_to_go([seen.pod for seen in serving.values()], scale.replicas)
+        graces = {pod.name: manifests.grace_seconds(drain, serving[pod.name].prestop_sleep_seconds) for pod in going}
+        await _in_parallel(stop(name, grace) for name, grace in graces.items() if grace > serving[name].grace_seconds)
 
     async def _patch(self, store: Store[V], key: Key, changes: Json) -> None:
         try:
@@ -104,3 +141,12 @@ class Children:
 
     def _log(self, message: str) -> None:
         log.info(message, extra={"pool": str(self.pool)})
+
+
+async def _in_parallel(writes: Iterable[Awaitable[None]]) -> None:
+    """A few at a time. It raises the first failure, once none is still under way."""
+    remaining = iter(writes)
+    while batch := list(islice(remaining, PARALLEL_POD_WRITES)):
+        for outcome in await asyncio.gather(*batch, return_exceptions=True):
+            if outcome is not None:
+                raise outcome

@@ -51,6 +51,11 @@ class ClusterError(Exception):
         self.status = status
         self.message = message
 
+    @property
+    def outcome_unknown(self) -> bool:
+        """A write that failed in this way may have been made all the same."""
+        return self.status == 0 or self.status >= 500
+
 
 @dataclass(frozen=True)
 class Page:

@@ -61,6 +61,17 @@ def events(status: Status, previous: Status) -> Iterator[Event]:
         yield Event("SourceUnreachable", f"{blind.message}. The size holds until the queue can be read", warning=True)
     if became("SourceReachable", "True") and previous.condition("SourceReachable"):
         yield Event("SourceRecovered", "the queue can be read again")
+    if unhealthy := became("DrainHealthy", "False"):
+        yield Event(unhealthy.reason, unhealthy.message, warning=True)
+    if (
+        previous.original
+        and previous.original.replicas is not None
+        and status.original
+        and status.original.replicas is None
+    ):
+        yield Event(
+            "OriginalGone", "the Deployment that templateFrom names is gone; its last template is kept", warning=True
+        )
     if limit := became("ScalingLimited", "True"):
         yield Event(limit.reason, limit.message, warning=limit.reason not in ("Paused", "FixedReplicas"))
     before, after = previous.desired_replicas or 0, status.desired_replicas or 0

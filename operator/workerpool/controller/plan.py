@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from workerpool.api.names import Json
+from workerpool.api.names import RESTART_ANNOTATION, Json
 from workerpool.api.spec import Spec
-from workerpool.fleet import budget, manifests
+from workerpool.fleet import budget
 from workerpool.fleet.policy import policy_for
 from workerpool.fleet.state import Policy
 from workerpool.sizing.goal import Goal, goal_for
@@ -14,6 +14,7 @@ from workerpool.sizing.goal import Goal, goal_for
 class SeenPool:
     uid: str
     generation: int
+    restarted_at: str | None
     spec: Json = field(compare=False)
     status: Json = field(compare=False)
 
@@ -23,13 +24,15 @@ def see_pool(body: Json) -> SeenPool | None:
     metadata = body["metadata"]
     if "deletionTimestamp" in metadata:
         return None
-    return SeenPool(metadata["uid"], metadata["generation"], body.get("spec", {}), body.get("status", {}))
+    restarted_at = metadata.get("annotations", {}).get(RESTART_ANNOTATION)
+    return SeenPool(metadata["uid"], metadata["generation"], restarted_at, body.get("spec", {}), body.get("status", {}))
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
     spec: Spec
     revision: str
+    """Empty while there is no template to make one from."""
     goal: Goal
     policy: Policy
 
@@ -39,7 +42,7 @@ class Plan:
         return min(max(advised, self.goal.min_replicas), self.goal.max_replicas)
 
 
-def plan_for(spec: Spec, revision: str | None = None) -> Plan:
+def plan_for(spec: Spec, revision: str) -> Plan:
     policy = policy_for(spec)
     goal = goal_for(spec, budget.ceiling(policy))
-    return Plan(spec, revision or manifests.revision_of(spec.template, spec.drain), goal, policy)
+    return Plan(spec, revision, goal, policy)

@@ -7,15 +7,18 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import AsyncExitStack
+from dataclasses import replace
 
+from workerpool.api.busy_probe import BusyProbe
 from workerpool.api.connection import ValueFrom, references
 from workerpool.api.sources import Source
-from workerpool.cluster.client import Client, ClusterError
+from workerpool.cluster.children import Children
+from workerpool.cluster.client import ClusterError
 from workerpool.cluster.values import MissingValueError, read_values
 from workerpool.sizing.sample import Sample
-from workerpool.sources.endpoint import Network
+from workerpool.sources.busy_probe import ask_pods_too
 from workerpool.sources.errors import SourceError
-from workerpool.sources.reader import Context, Links, Read, open_reader
+from workerpool.sources.reader import Context, Read, open_reader
 
 READ_TIMEOUT_SECONDS = 5
 BLIP_SECONDS = 4
@@ -26,11 +29,11 @@ log = logging.getLogger(__name__)
 
 
 class Poller:
-    def __init__(self, source: Source, namespace: str, client: Client, links: Links) -> None:
+    def __init__(self, source: Source, probe: BusyProbe | None, children: Children, context: Context) -> None:
         self._source = source
-        self._namespace = namespace
-        self._client = client
-        self._links = links
+        self._probe = probe
+        self._children = children
+        self._context = context
         self._references = tuple(references(source))
         self._values: dict[ValueFrom, str] | None = None
         self._values_read_at = 0.0
@@ -75,7 +78,7 @@ class Poller:
         self._values_read_at = time.monotonic()
         values = self._values
         try:
-            values = await read_values(self._client, self._namespace, self._references)
+            values = await read_values(self._children.client, self._children.pool.namespace, self._references)
         except MissingValueError as error:
             values, self._unavailable = None, SourceError("SecretMissing", str(error))
         except ClusterError:
@@ -88,10 +91,15 @@ class Poller:
     async def _open(self) -> Read:
         if self._references and self._values is None:
             raise SourceError(self._unavailable.reason, self._unavailable.message)
-        network = Network(self._namespace if self._client.in_cluster else None)
-        context = Context(network, self._values or {}, self._links)
-        self._read = await self._reader.enter_async_context(open_reader(self._source, context))
-        return self._read
+        context = replace(self._context, values=self._values or {})
+        read = await self._reader.enter_async_context(open_reader(self._source, context))
+        if self._probe:
+            read = await self._reader.enter_async_context(ask_pods_too(read, self._probe, self._addresses))
+        self._read = read
+        return read
+
+    def _addresses(self) -> dict[str, str]:
+        return {seen.pod.name: seen.ip for seen in self._children.pods() if seen.ip}
 
     def _explain(self, error: Exception) -> SourceError:
         if isinstance(error, SourceError):

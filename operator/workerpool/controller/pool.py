@@ -3,26 +3,33 @@
 import asyncio
 import logging
 import time
+from collections.abc import Coroutine
 from dataclasses import replace
+from typing import Literal
 
 from pydantic import ValidationError
 
-from workerpool.api.model import problems
+from workerpool.api.names import Key
 from workerpool.api.spec import Spec
 from workerpool.api.status import Load, Status
 from workerpool.cluster.children import Children
 from workerpool.cluster.client import ClusterError
+from workerpool.cluster.original import Original
 from workerpool.controller import advice, report
+from workerpool.controller.drains import Drains
 from workerpool.controller.meter import Meter
 from workerpool.controller.plan import Plan, SeenPool, plan_for
 from workerpool.controller.polling import Poller
 from workerpool.controller.publisher import Publisher
+from workerpool.controller.release import Release
 from workerpool.controller.report import Problem, Situation
-from workerpool.fleet import manifests, observe, rules
+from workerpool.controller.workers import Workers
+from workerpool.fleet import observe, rules
+from workerpool.fleet.observe import SeenPod
 from workerpool.fleet.state import Fleet, Progress, Step
 from workerpool.sizing.sample import Sample
 from workerpool.sources.errors import SourceError
-from workerpool.sources.reader import Links
+from workerpool.sources.reader import Context
 
 SHORTEST_GAP_SECONDS = 0.1
 """Between passes, so that a flood of pod events costs a few passes and not one each."""
@@ -32,30 +39,28 @@ log = logging.getLogger(__name__)
 
 
 class Pool:
-    def __init__(self, seen: SeenPool, children: Children, links: Links) -> None:
+    def __init__(self, seen: SeenPool, children: Children, context: Context) -> None:
+        status, now = Status.model_validate(seen.status), time.time()
         self.key = children.pool
         self.situation: Situation | None = None
-        self._children = children
-        self._links = links
-        self._woken = asyncio.Event()
-        self._polling: asyncio.Task[None] | None = None
-        self._seen = seen
-        self._applied_generation = 0
-        self._asked: Plan | None = None
-        """What the spec says."""
-        self._plan: Plan | None = None
-        """What is followed: the same, unless its Deployment cannot be made."""
-        self._problem: Problem | None = None
-        self._retry_creation_at = 0.0
-
-        status, deployments = Status.model_validate(seen.status), children.deployments()
+        self.meter = Meter(status.load or Load())
+        self.drains = Drains(status.condition("DrainHealthy"), status.update_revision or "", now)
+        self._workers = Workers()
         self._publisher = Publisher(children.client, self.key, seen.uid, status)
-        found = max([status.desired_replicas or 0, *(each.replicas for each in deployments.values())])
-        self.meter = Meter(found, status.load or Load())
+        self._children = children
+        self._context = context
+        self._woken = asyncio.Event()
+        self._tasks: dict[Literal["source", "original"], asyncio.Task[None]] = {}
+        self._seen = seen
+        self._followed: SeenPool | None = None
+        self._release: Release | None = None
+        self._plan: Plan | None = None
+        self._reading: Sample | SourceError | None = None
         self._progress = Progress()
-        if deployments:
+        if deployments := children.own():
+            self.meter.start_from(max(status.desired_replicas or 0, *(each.replicas for each in deployments.values())))
             stalled = (condition := status.condition("Stalled")) is not None and condition.reason == report.NO_PROGRESS
-            self._progress = rules.resume(status.update_revision, status.current_revision, stalled, time.time())
+            self._progress = rules.resume(status.update_revision, status.current_revision, stalled, now)
 
     def update(self, seen: SeenPool) -> None:
         self._seen = seen
@@ -63,6 +68,13 @@ class Pool:
 
     def wake(self) -> None:
         self._woken.set()
+
+    def pod_changed(self, before: SeenPod | None, after: SeenPod | None) -> None:
+        self.meter.pod_changed(before, after)
+        self.drains.pod_changed(before, after, time.time())
+        if before and (after is None or after.finished):
+            self._workers.pod_left(before.pod.name)
+        self.wake()
 
     async def run(self) -> None:
         failures = 0
@@ -82,124 +94,128 @@ class Pool:
                 if timer:
                     timer.cancel()
         finally:
-            self._stop_polling()
+            for task in self._tasks.values():
+                task.cancel()
 
     async def _pass(self) -> float | None:
         """Returns the seconds until another pass is due even if nothing happens."""
-        if self._seen.generation != self._applied_generation:
-            self._read_spec()
-        generation = self._applied_generation
-        if self._asked is None:
-            assert self._problem
-            status = report.report_invalid(self._publisher.published, generation, self._problem)
-            return await self._publisher.publish(status, time.time())
+        seen = self._seen
+        if seen != self._followed:
+            try:
+                await self._follow(Spec.model_validate(seen.spec), seen.restarted_at)
+            except ValidationError as error:
+                status = report.report_invalid(self._publisher.published, seen.generation, error)
+                return await self._publisher.publish(status, time.time())
+            self._followed = seen
+        assert self._release
+        self._plan = plan = await self._release.plan(self._progress)
 
-        self._plan = plan = self._asked if self._asked.spec.paused else await self._ensure_deployment(self._asked)
         step = Step(self._progress, settled=plan.spec.paused)
-        if not plan.spec.paused and plan.revision in self._children.deployments():
+        if not plan.spec.paused and plan.revision in self._children.own():
             await self._children.maintain(plan.revision, plan.spec.concurrency)
             step = await self._move_fleet(plan)
+        if not plan.spec.source:
+            self.drains.take(None, self._children.pods(), plan.spec.drain.timeout, None, time.time())
 
-        self.situation = self._describe(plan, generation, step)
+        self.situation = self._describe(plan, seen.generation, step, self._release.problem)
         held_back = None
-        if self.meter.reading or not plan.spec.source:  # Until the first reading, the last status is the better one.
+        if self._reading or not plan.spec.source:  # Until the first reading, the last status is the better one.
             held_back = await self._publisher.publish(report.report(self.situation), time.time())
-        return held_back if step.settled and not self._problem else 1
+        return held_back if step.settled and not self._release.problem else 1
 
-    def _read_spec(self) -> None:
-        self._applied_generation, self._retry_creation_at = self._seen.generation, 0.0
-        previous_source = self._asked and self._asked.spec.source
-        try:
-            self._asked, self._problem = plan_for(Spec.model_validate(self._seen.spec)), None
-        except ValidationError as error:
-            mistakes = "; ".join(f"{field}: {advice}" for field, advice in problems(error))
-            self._asked, self._problem = None, Problem("InvalidSpec", f"{mistakes}. The workers are left as they are")
-        self._plan = self._asked
-        source = self._asked.spec.source if self._asked else None
-        if source != previous_source:
-            self._stop_polling()
+    async def _follow(self, spec: Spec, restarted_at: str | None) -> None:
+        previous = self._release.spec if self._release else None
+        await self._follow_original(spec)
+        self._release, self._plan = Release(spec, restarted_at, self._children), self._plan or plan_for(spec, "")
+        if not previous or (spec.source, spec.busy_probe) != (previous.source, previous.busy_probe):
+            self._reading = None
+            self._workers.lose_sight()
             self.meter.forget_source()
-            if source:
-                poller = Poller(source, self.key.namespace, self._children.client, self._links)
-                self._polling = asyncio.create_task(poller.run(self._take_reading))
+            poller = spec.source and Poller(spec.source, spec.busy_probe, self._children, self._context)
+            self._replace_task("source", poller.run(self._take_reading) if poller else None)
+
+    async def _follow_original(self, spec: Spec) -> None:
+        name, original = spec.template_from and spec.template_from.deployment, self._children.original
+        if not name:
+            original = None
+            self._replace_task("original", None)
+        elif original is None or original.key.name != name:
+            key = Key(self.key.namespace, name)
+            original = Original(self._children.client, key, changed=self.wake, pod_changed=self.pod_changed)
+            await original.refresh()
+            if self._release is None and (published := self._publisher.published.original):
+                original.drained_to = published.drained_to
+            self.meter.start_from(original.deployment.replicas if original.deployment else 0)
+            self._replace_task("original", original.follow())
+        if original:
+            original.follow_spec(concurrency=spec.concurrency, paused=spec.paused)
+        self._children.original = original
+
+    def _replace_task(self, role: Literal["source", "original"], work: Coroutine[None, None, None] | None) -> None:
+        if task := self._tasks.pop(role, None):
+            task.cancel()
+        if work:
+            self._tasks[role] = asyncio.create_task(work)
 
     def _take_reading(self, reading: Sample | SourceError) -> None:
         assert self._plan
-        if self.meter.take(reading, self._plan, self._children.pods(), time.time()):
+        plan, pods, now, found = self._plan, self._children.pods(), time.time(), None
+        if isinstance(reading, Sample):
+            found = self._workers.take(reading, plan, pods, now)
+        else:
+            self._workers.lose_sight()
+        resized = self.meter.take(found.sample if found else None, plan.goal, pods, self._workers.work, now)
+        if resized or reading != self._reading or self.drains.following:
+            self.drains.take(found, pods, plan.spec.drain.timeout, self.meter.service_seconds, now)
             self.wake()
-
-    def _stop_polling(self) -> None:
-        if self._polling:
-            self._polling.cancel()
-
-    async def _ensure_deployment(self, asked: Plan) -> Plan:
-        """If the spec's revision cannot be made, the one before it goes on following the load."""
-        if asked.revision not in self._children.deployments() and time.time() >= self._retry_creation_at:
-            await self._create_deployment(asked)
-        deployments = self._children.deployments()
-        if asked.revision in deployments:
-            self._problem = None
-            return asked
-        for revision in (self._progress.revision, self._progress.stable, *deployments):
-            if revision in deployments:
-                return plan_for(
-                    asked.spec.model_copy(update={"concurrency": deployments[revision].concurrency}), revision
-                )
-        return asked
-
-    async def _create_deployment(self, plan: Plan) -> None:
-        if self._children.is_leaving(plan.revision):
-            return
-        spec = plan.spec
-        manifest = manifests.deployment(
-            self.key, self._seen.uid, plan.revision, spec.template, spec.drain, spec.concurrency
-        )
-        try:
-            await self._children.create(manifest)
-        except ClusterError as error:
-            if error.status == 409:
-                taken = f'Deployment "{manifest["metadata"]["name"]}" exists and is not this pool\'s'
-                self._problem = Problem("NameTaken", f"{taken}: delete it, or rename the pool")
-            elif error.status in (400, 403, 422):
-                self._problem = Problem("TemplateRejected", f"the API server refused the template: {error.message}")
-            else:
-                raise
-            self._retry_creation_at = time.time() + LONGEST_RETRY_SECONDS
+        self._reading = reading
 
     async def _move_fleet(self, plan: Plan) -> Step:
         if self._progress.stable not in self._children.deployments():
             self._progress = replace(self._progress, stable=None)
         target = plan.target(self.meter.sizing.replicas)
-        step = rules.next_step(self._fleet(plan), target, plan.policy, self._progress, time.time())
+        fleet = self._fleet(plan)
+        step = rules.next_step(fleet, target, plan.policy, self._progress, time.time())
         self._progress = step.progress
         if step.scale or step.delete:
             why = advice.explanation(plan, self.meter.sizing)
-            if len(self._children.deployments()) > 1:
+            if len(fleet.revisions) > 1:
                 why = f"rolling out revision {plan.revision}, at a size of {target}"
-            await self._children.apply(step, why)
+            try:
+                await self._children.apply(step, plan.spec.drain, why)
+            except ClusterError as error:
+                if error.outcome_unknown:
+                    self._progress = replace(self._progress, no_raise_until=time.time() + rules.CACHE_LAG_SECONDS)
+                raise
         return step
 
-    def _fleet(self, plan: Plan) -> Fleet:
-        children = self._children
-        return observe.assemble(
-            plan.revision, children.deployments(), children.pods(), self.meter.work, plan.spec.concurrency
-        )
+    def _doubts(self, plan: Plan) -> bool:
+        trial = self._workers.trial
+        return trial.doubted and trial.revision == plan.revision and self._progress.stable not in (None, plan.revision)
 
-    def _describe(self, plan: Plan, generation: int, step: Step) -> Situation:
-        reading = self.meter.reading
+    def _fleet(self, plan: Plan) -> Fleet:
+        deployments, pods, work = self._children.deployments(), self._children.pods(), self._workers.work
+        doubted = self._doubts(plan)
+        return observe.assemble(plan.revision, deployments, pods, work, plan.spec.concurrency, new_is_doubted=doubted)
+
+    def _describe(self, plan: Plan, generation: int, step: Step, problem: Problem | None) -> Situation:
+        original, pods, now = self._children.original, self._children.pods(), time.time()
         return Situation(
             name=self.key.name,
             generation=generation,
             plan=plan,
             sizing=self.meter.sizing,
             startup_seconds=self.meter.startup_seconds,
-            source_error=reading if isinstance(reading, SourceError) else None,
-            deployment=self._children.deployments().get(plan.revision),
-            pods=self._children.pods(),
-            census=rules.census(self._fleet(plan), plan.policy, self._progress, time.time()),
+            source_error=self._reading if isinstance(self._reading, SourceError) else None,
+            deployment=self._children.own().get(plan.revision),
+            pods=pods,
+            census=rules.census(self._fleet(plan), plan.policy, self._progress, now),
             progress=self._progress,
             waiting_for=step.waiting_for,
-            problem=self._problem,
+            problem=problem or (report.contest(original.key.name) if original and original.contested else None),
+            takes_no_jobs=self._doubts(plan) and self._workers.trial.deaf,
+            drain_health=self.drains.condition(plan.revision, pods, now),
+            original=original.summary() if original else None,
             previous=self._publisher.published,
         )
 

@@ -12,7 +12,8 @@ from workerpool.cluster.store import Store
 from workerpool.controller.plan import SeenPool, see_pool
 from workerpool.controller.pool import Pool
 from workerpool.fleet.observe import SeenDeployment, SeenPod, see_deployment, see_pod
-from workerpool.sources.reader import Links
+from workerpool.sources.endpoint import Network
+from workerpool.sources.reader import Context, Links
 
 
 def _own_name(body: Json) -> str:
@@ -24,9 +25,10 @@ def _pool_label(body: Json) -> str:
 
 
 class Pools:
-    def __init__(self, client: Client, selector: str) -> None:
+    def __init__(self, client: Client, selector: str, identity_namespaces: Collection[str]) -> None:
         self._client = client
         self._links = Links()
+        self._identity_namespaces = identity_namespaces
         self._running: dict[Key, Pool] = {}
         self._tasks: dict[Key, asyncio.Task[None]] = {}
         self._stopped = False
@@ -59,7 +61,9 @@ class Pools:
             pool.update(seen)
         elif not self._stopped:
             children = Children(self._client, self._deployments, self._pods, key, seen.uid)
-            self._running[key] = pool = Pool(seen, children, self._links)
+            network = Network(key.namespace if self._client.in_cluster else None)
+            context = Context(network, {}, self._links, key.namespace in self._identity_namespaces)
+            self._running[key] = pool = Pool(seen, children, context)
             self._tasks[key] = asyncio.create_task(pool.run(), name=f"pool {key}")
 
     def _deployment_changed(self, key: Key, _before: SeenDeployment | None, _after: SeenDeployment | None) -> None:
@@ -68,5 +72,4 @@ class Pools:
 
     def _pod_changed(self, key: Key, before: SeenPod | None, after: SeenPod | None) -> None:
         if pool := self._running.get(key):
-            pool.meter.pod_changed(before, after)
-            pool.wake()
+            pool.pod_changed(before, after)

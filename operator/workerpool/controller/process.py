@@ -30,6 +30,7 @@ class Options:
     lease: str
     lease_namespace: str | None
     port: int
+    identity_namespaces: Sequence[str]
 
 
 async def run(options: Options) -> None:
@@ -62,7 +63,7 @@ async def _serve(client: Client, options: Options) -> None:
     # A restarted container keeps its pod's name, and so takes its own lease back without waiting.
     identity = socket.gethostname() if client.in_cluster else f"{socket.gethostname()}-{os.getpid()}"
     lease = Lease(client, Key(options.lease_namespace or client.namespace, options.lease), identity)
-    pools = Pools(replace(client, may_write=lease.held), options.selector)
+    pools = Pools(replace(client, may_write=lease.held), options.selector, options.identity_namespaces)
     REGISTRY.register(PoolMetrics(pools.running))
     async with server.serve(None if client.in_cluster else "127.0.0.1", options.port, REGISTRY):
         await lease.acquire()

@@ -4,8 +4,11 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from pydantic import ValidationError
+
 from workerpool.api import names
-from workerpool.api.status import Condition, Status, condition
+from workerpool.api.model import problems
+from workerpool.api.status import Condition, Original, Status, condition
 from workerpool.api.units import format_duration
 from workerpool.controller import advice
 from workerpool.controller.plan import Plan
@@ -40,6 +43,9 @@ class Situation:
     progress: Progress
     waiting_for: str
     problem: Problem | None
+    takes_no_jobs: bool
+    drain_health: Condition
+    original: Original | None
     previous: Status
 
     @property
@@ -57,24 +63,48 @@ def report(situation: Situation) -> Status:
         updated_replicas=census.updated,
         terminating_replicas=census.draining,
         current_revision=situation.progress.stable,
-        update_revision=situation.plan.revision,
+        update_revision=situation.plan.revision or None,
+        original=situation.original,
         selector=f"{names.POOL_LABEL}={situation.name}",
         load=advice.load(situation.sizing, situation.startup_seconds, blind=situation.source_error is not None)
         if situation.plan.spec.source
         else None,
-        explanation=advice.explanation(situation.plan, situation.sizing),
-        conditions=(*_health(situation), *_source(situation), advice.limit(situation.plan, situation.sizing)),
+        explanation=advice.explanation(situation.plan, situation.sizing) + _beside_original(situation),
+        conditions=(
+            *_health(situation),
+            *_source(situation),
+            advice.limit(situation.plan, situation.sizing),
+            situation.drain_health,
+        ),
     )
 
 
-def report_invalid(previous: Status, generation: int, problem: Problem) -> Status:
+def report_invalid(previous: Status, generation: int, error: ValidationError) -> Status:
+    """For a spec that the CRD let through, as when the CRD is newer than the operator."""
+    mistakes = "; ".join(f"{field}: {fix}" for field, fix in problems(error))
+    problem = Problem("InvalidSpec", f"{mistakes}. The workers are left as they are")
     return previous.model_copy(update={"observed_generation": generation, "conditions": tuple(_stalled(problem))})
+
+
+def _beside_original(situation: Situation) -> str:
+    origin, original = situation.plan.spec.template_from, situation.original
+    if not (
+        origin and original and original.replicas is not None and (original.replicas or situation.plan.spec.paused)
+    ):
+        return ""
+    return f"; Deployment {origin.deployment} runs {original.replicas}"
+
+
+def contest(deployment: str) -> Problem:
+    problem = f'something scaled Deployment "{deployment}" back up, so the pool has stopped draining it'
+    fix = "remove its HPA or ScaledObject, and keep its replicas out of Git or have the sync ignore them"
+    return Problem("OriginalScaledUp", f"{problem}: {fix}. Then pause and unpause the pool")
 
 
 def _health(situation: Situation) -> Iterator[Condition]:
     """The kstatus conditions. Routine scaling leaves them as they are."""
     spec, revision = situation.plan.spec, situation.plan.revision
-    if spec.paused:
+    if spec.paused and not situation.problem:
         yield condition(
             "Ready", True, "Paused", "spec.paused is set: the pool measures and advises, and changes nothing"
         )
@@ -118,6 +148,8 @@ def _why_stalled(situation: Situation) -> str:
 
 
 def _pod_trouble(situation: Situation) -> str:
+    if situation.takes_no_jobs:
+        return " (its pods are Ready but take no jobs while some wait: check their queue and their credentials)"
     if situation.deployment and situation.deployment.problem:
         return f" ({situation.deployment.problem})"
     revision = situation.plan.revision

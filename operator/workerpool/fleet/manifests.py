@@ -12,6 +12,9 @@ from workerpool.api.spec import Drain
 GRACE_MARGIN_SECONDS = 10
 """Lets a worker that uses its whole timeout hand its jobs back before it is killed."""
 
+AUTOSCALER_GRACE_CAP_SECONDS = 600
+"""cluster-autoscaler removes a node after this long, whatever its pods' grace periods."""
+
 # GitOps tools find their own objects by these. A Deployment that carried one could be shown as drift, or pruned.
 _TRACKING_LABELS = ("app.kubernetes.io/instance", "argocd.argoproj.io/instance", "applyset.kubernetes.io/part-of")
 
@@ -30,14 +33,27 @@ def timeout_seconds(drain: Drain) -> int:
     return math.ceil(drain.timeout)
 
 
-def grace_seconds(template: Json, drain: Drain) -> int:
+def prestop_sleep_seconds(pod_spec: Json) -> int:
+    hooks = (container.get("lifecycle", {}).get("preStop", {}) for container in pod_spec["containers"])
+    return max(int(hook.get("sleep", {}).get("seconds", 0)) for hook in hooks)
+
+
+def grace_seconds(drain: Drain, prestop_sleep: int) -> int:
     """A preStop sleep runs on the same clock as the drain, so it is added on top."""
-    sleeps = (
-        container.get("lifecycle", {}).get("preStop", {}).get("sleep", {}).get("seconds", 0)
-        for container in template["spec"]["containers"]
-    )
-    longest_sleep: int = max(sleeps)
-    return timeout_seconds(drain) + longest_sleep + GRACE_MARGIN_SECONDS
+    return timeout_seconds(drain) + prestop_sleep + GRACE_MARGIN_SECONDS
+
+
+def borrowed(template: Json) -> Json:
+    """Another Deployment's template, less what the pool overrides or the API server adds."""
+    metadata = {key: value for key, value in template.get("metadata", {}).items() if key != "creationTimestamp"}
+    spec = {key: value for key, value in template["spec"].items() if key != "terminationGracePeriodSeconds"}
+    return {"metadata": metadata, "spec": spec}
+
+
+def restarted(template: Json, at: str) -> Json:
+    metadata = template.get("metadata", {})
+    annotations = metadata.get("annotations", {}) | {names.RESTART_ANNOTATION: at}
+    return template | {"metadata": metadata | {"annotations": annotations}}
 
 
 def owner_reference(pool: str, uid: str) -> Json:
@@ -66,7 +82,10 @@ def _pod_template(template: Json, drain: Drain, selector: dict[str, str]) -> Jso
     pod = copy.deepcopy(template)
     metadata = pod.setdefault("metadata", {})
     metadata["labels"] = metadata.get("labels", {}) | selector
-    pod["spec"]["terminationGracePeriodSeconds"] = grace_seconds(template, drain)
+    grace = grace_seconds(drain, prestop_sleep_seconds(pod["spec"]))
+    pod["spec"]["terminationGracePeriodSeconds"] = grace
+    if grace > AUTOSCALER_GRACE_CAP_SECONDS:
+        metadata.setdefault("annotations", {}).setdefault(names.SAFE_TO_EVICT_ANNOTATION, "false")
     variables = dict.fromkeys((names.DRAIN_TIMEOUT_VARIABLE, *drain.timeout_env))
     sidecars = [each for each in pod["spec"].get("initContainers", []) if each.get("restartPolicy") == "Always"]
     for container in (*pod["spec"]["containers"], *sidecars):

@@ -1,16 +1,40 @@
 """The few facts about Deployments and pods that are worth keeping, read from Kubernetes objects."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from workerpool.api import names
 from workerpool.api.names import Json
 from workerpool.api.units import parse_time
-from workerpool.fleet.manifests import deployment_name
+from workerpool.fleet.manifests import deployment_name, prestop_sleep_seconds
 from workerpool.fleet.state import Fleet, Pod, Revision, Work
 
+KILLED = 137
+"""The exit code after SIGKILL."""
+
 _NORMAL_WAITS = ("ContainerCreating", "PodInitializing")
+
+
+@dataclass(frozen=True, slots=True)
+class Stop:
+    """A pod's termination."""
+
+    asked_at: float
+    signalled_at: float
+    """After any preStop sleep."""
+    deadline: float
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    """How a container ended."""
+
+    container: str
+    at: float
+    code: int
+    out_of_memory: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +44,14 @@ class SeenPod:
     created_at: float
     ip: str | None = None
     problem: str | None = None
-    """Why it is not running, such as ImagePullBackOff."""
+    """Why it is not running, such as ImagePullBackOff or Unschedulable."""
+    grace_seconds: int = 30
+    prestop_sleep_seconds: int = 0
+    stop: Stop | None = None
+    ending: Ending | None = None
+    """Of a finished pod, its worst. Otherwise its latest."""
+    evicted: bool = False
+    finished: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,28 +70,61 @@ class SeenDeployment:
 
 
 def see_pod(body: Json) -> SeenPod | None:
-    """None for a pod that has finished, or that only borrows a pool's labels."""
-    metadata, status = body["metadata"], body.get("status", {})
-    revision = metadata["labels"].get(names.REVISION_LABEL, "")
-    replica_set_prefix = deployment_name(metadata["labels"][names.POOL_LABEL], revision)
-    if not _controller(metadata).get("name", "").startswith(replica_set_prefix):
-        return None
-    if status.get("phase") in ("Succeeded", "Failed"):
+    labels = body["metadata"]["labels"]
+    revision = labels.get(names.REVISION_LABEL, "")
+    return see_pod_of(deployment_name(labels[names.POOL_LABEL], revision), revision, body)
+
+
+def see_pod_of(deployment: str, revision: str, body: Json) -> SeenPod | None:
+    """None for a pod that only borrows the Deployment's labels."""
+    metadata, spec, status = body["metadata"], body["spec"], body.get("status", {})
+    if _controller(metadata).get("name", "").rpartition("-")[0] != deployment:
         return None
     conditions = {condition["type"]: condition for condition in status.get("conditions", ())}
-    containers = [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
-    ends = [ended.get("finishedAt") for each in containers if (ended := each.get("lastState", {}).get("terminated"))]
-    ready = conditions.get("Ready", {})
-    pod = Pod(
-        name=metadata["name"],
-        ready_since=parse_time(ready["lastTransitionTime"]) if ready.get("status") == "True" else None,
-        crashed_at=max(map(parse_time, filter(None, ends)), default=None),
-        draining="deletionTimestamp" in metadata,
-        deletion_cost=int(metadata.get("annotations", {}).get(names.DELETION_COST_ANNOTATION, 0)),
+    containers = status.get("containerStatuses", [])
+    every_container = [*status.get("initContainerStatuses", ()), *containers]
+    crashes = (each.get("lastState", {}).get("terminated", {}).get("finishedAt") for each in every_container)
+    ready, finished = conditions.get("Ready", {}), status.get("phase") in ("Succeeded", "Failed")
+    prestop_sleep = prestop_sleep_seconds(spec)
+    return SeenPod(
+        pod=Pod(
+            name=metadata["name"],
+            ready_since=parse_time(ready["lastTransitionTime"]) if ready.get("status") == "True" else None,
+            crashed_at=max(map(parse_time, filter(None, crashes)), default=None),
+            draining="deletionTimestamp" in metadata,
+            deletion_cost=int(metadata.get("annotations", {}).get(names.DELETION_COST_ANNOTATION, 0)),
+        ),
+        revision=sys.intern(revision),
+        created_at=parse_time(metadata["creationTimestamp"]),
+        ip=None if spec.get("hostNetwork") else status.get("podIP"),  # With hostNetwork, the address is the node's.
+        problem=_pod_problem(conditions, every_container),
+        grace_seconds=spec["terminationGracePeriodSeconds"],
+        prestop_sleep_seconds=prestop_sleep,
+        stop=_stop(metadata, prestop_sleep),
+        ending=_ending(containers, finished=finished),
+        evicted=status.get("reason") == "Evicted" or conditions.get("DisruptionTarget", {}).get("status") == "True",
+        finished=finished,
     )
-    created_at = parse_time(metadata["creationTimestamp"])
-    ip = None if body["spec"].get("hostNetwork") else status.get("podIP")  # Such an address is the node's.
-    return SeenPod(pod, revision, created_at, ip, _pod_problem(conditions, containers))
+
+
+def _stop(metadata: Json, prestop_sleep: int) -> Stop | None:
+    if "deletionTimestamp" not in metadata:
+        return None
+    deadline = parse_time(metadata["deletionTimestamp"])
+    asked_at = deadline - metadata.get("deletionGracePeriodSeconds", 0)
+    return Stop(asked_at, asked_at + prestop_sleep, deadline)
+
+
+def _ending(containers: list[Json], *, finished: bool) -> Ending | None:
+    endings = [
+        Ending(each["name"], parse_time(end["finishedAt"]), end["exitCode"], end.get("reason") == "OOMKilled")
+        for each in containers
+        if (end := each.get("state", {}).get("terminated") or each.get("lastState", {}).get("terminated"))
+        and end.get("finishedAt")
+    ]
+    if finished:
+        return max(endings, key=lambda end: (end.out_of_memory, end.code == KILLED, end.at), default=None)
+    return max(endings, key=lambda end: end.at, default=None)
 
 
 def _pod_problem(conditions: Json, containers: list[Json]) -> str | None:
@@ -98,11 +162,14 @@ def assemble(
     pods: Iterable[SeenPod],
     work: Mapping[str, Work],
     concurrency: int,
+    *,
+    new_is_doubted: bool,
 ) -> Fleet:
     """Pods whose Deployment is gone still take up room, so they appear as a revision with no replicas."""
     pods_of: defaultdict[str, list[Pod]] = defaultdict(list)
     for each in pods:
-        pods_of[each.revision].append(each.pod)
+        doubted = new_is_doubted and each.revision == new
+        pods_of[each.revision].append(replace(each.pod, ready_since=None) if doubted else each.pod)
     revisions = [
         Revision(name, seen.replicas, tuple(pods_of[name]), seen.concurrency, seen.created_at)
         if (seen := deployments.get(name))

@@ -35,6 +35,7 @@ class Work:
     jobs: int
     oldest_job_seconds: float | None = None
     newest_job_seconds: float | None = None
+    job_ids: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, slots=True)

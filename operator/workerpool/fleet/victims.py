@@ -50,6 +50,12 @@ def deletion_costs(
     return costs
 
 
+def next_to_go(serving: list[Pod], replicas: int) -> list[Pod]:
+    """The pods that the ReplicaSet will remove to reach `replicas`, once their deletion costs have been written."""
+    ranked = sorted(serving, key=lambda pod: (pod.ready_since is not None, pod.deletion_cost))
+    return ranked[: max(0, len(serving) - replicas)]
+
+
 def must_stay(group: Group, work: Mapping[str, Work], policy: Policy) -> int:
     """The fewest pods that the group can shrink to without stopping a job that has outrun the drain timeout."""
     holders = [pod for pod in group.serving if _has_overlong_job(pod, work, policy)]

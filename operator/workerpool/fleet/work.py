@@ -18,6 +18,10 @@ class Attribution:
     sample: Sample
     """With prefetched jobs counted as waiting, and the jobs of dead workers as orphaned."""
     work: Mapping[str, Work]
+    left_behind: frozenset[str] = frozenset()
+    """Pods that are gone, though the broker still has jobs in their name."""
+    names_every_worker: bool = False
+    """Every running job was traced to a pod."""
 
 
 def attribute(
@@ -31,18 +35,24 @@ def attribute(
 ) -> Attribution:
     if not sample.holders:
         nothing_runs = sample.running == 0 and not sample.lists_idle
-        return Attribution(sample, {seen.pod.name: IDLE for seen in pods} if nothing_runs else {})
+        return Attribution(
+            sample, {seen.pod.name: IDLE for seen in pods} if nothing_runs else {}, names_every_worker=nothing_runs
+        )
 
     pod_named = {alias: seen.pod.name for seen in pods for alias in (seen.pod.name, seen.ip) if alias}
     # A job taken before any of our pods existed, and held for longer than the longest job, has no live worker.
     abandoned_after = max([drain_timeout_seconds, *(now - seen.created_at for seen in pods)])
     held: defaultdict[str, list[Holder]] = defaultdict(list)
+    left_behind = set()
     orphaned = unmatched = 0
     for holder in sample.holders:
         words = _words(holder.name)
         if pod := next((pod_named[word] for word in words if word in pod_named), None):
             held[pod].append(holder)
-        elif any(word in departed for word in words) or (holder.newest_job_seconds or 0) > abandoned_after:
+        elif holder.jobs and (gone := next((word for word in words if word in departed), None)):
+            left_behind.add(gone)
+            orphaned += holder.jobs
+        elif (holder.newest_job_seconds or 0) > abandoned_after:
             orphaned += holder.jobs
         else:
             unmatched += holder.jobs
@@ -54,13 +64,14 @@ def attribute(
     prefetched = sum(max(0, each.jobs - concurrency) for each in work.values())
     running = max(0, (sample.running or 0) - prefetched - orphaned)
     sample = replace(sample, waiting=sample.waiting + prefetched, running=running, orphaned=sample.orphaned + orphaned)
-    return Attribution(sample, work)
+    return Attribution(sample, work, frozenset(left_behind), names_every_worker=not unmatched)
 
 
 def _total(holders: list[Holder]) -> Work:
     oldest = [holder.oldest_job_seconds for holder in holders if holder.oldest_job_seconds is not None]
     newest = [holder.newest_job_seconds for holder in holders if holder.newest_job_seconds is not None]
-    return Work(sum(holder.jobs for holder in holders), max(oldest, default=None), min(newest, default=None))
+    ids = frozenset().union(*(holder.job_ids for holder in holders))
+    return Work(sum(holder.jobs for holder in holders), max(oldest, default=None), min(newest, default=None), ids)
 
 
 @lru_cache(maxsize=4096)

@@ -72,6 +72,7 @@ class _Reader:
         waits: list[float | None] = []
         jobs: defaultdict[bytes, int] = defaultdict(int)
         ages: defaultdict[bytes, list[float]] = defaultdict(list)
+        ids: defaultdict[bytes, set[str]] = defaultdict(set)
         for index, (stream, group) in enumerate(zip(self._streams, groups, strict=True)):
             size, undelivered, summary, pending = (
                 _checked(each, stream) for each in details[4 * index : 4 * index + 4]
@@ -85,7 +86,8 @@ class _Reader:
             waits.append(_age(undelivered[0][0], now) if backlog else 0.0)
             for consumer, held in summary[3] or ():
                 jobs[consumer] += int(held)
-            for _, consumer, idle_milliseconds, _ in pending:
+            for entry_id, consumer, idle_milliseconds, _ in pending:
+                ids[consumer].add(f"{index}/{entry_id.decode()}")
                 ages[consumer].append(idle_milliseconds / 1000)
         return Sample(
             waiting=waiting,
@@ -93,7 +95,7 @@ class _Reader:
             arrived=None if None in arrived else sum(arrived),
             oldest_wait_seconds=max((wait for wait in waits if wait is not None), default=None),
             dead_letters=dead_letters,
-            holders=tuple(_holder(consumer, held, ages[consumer]) for consumer, held in jobs.items()),
+            holders=tuple(_holder(consumer, held, ages[consumer], ids[consumer]) for consumer, held in jobs.items()),
         )
 
 
@@ -143,6 +145,6 @@ def _age(entry_id: bytes, now: float) -> float | None:
     return max(0.0, now - added_at) if 1e9 < added_at < now + 60 else None
 
 
-def _holder(consumer: bytes, jobs: int, ages: list[float]) -> Holder:
+def _holder(consumer: bytes, jobs: int, ages: list[float], ids: set[str]) -> Holder:
     newest = min(ages, default=None) if len(ages) >= jobs else None
-    return Holder(consumer.decode(errors="replace"), jobs, max(ages, default=None), newest)
+    return Holder(consumer.decode(errors="replace"), jobs, max(ages, default=None), newest, frozenset(ids))

@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 
 from tests.support.pools import seen_pod, spec
-from workerpool.api.status import Status
+from workerpool.api.status import Status, condition
 from workerpool.controller import news
 from workerpool.controller.plan import plan_for
 from workerpool.controller.report import Problem, Situation, report
@@ -27,6 +27,9 @@ HEALTHY = Situation(
     progress=Progress("b", "b"),
     waiting_for="2 pods to become available",
     problem=None,
+    takes_no_jobs=False,
+    drain_health=condition("DrainHealthy", True, "NoProblemSeen", ""),
+    original=None,
     previous=Status(),
 )
 ROLLING = {"census": replace(HEALTHY.census, rolled_out=False), "progress": Progress("b", "a")}
@@ -42,7 +45,9 @@ def status(**changes):
 
 
 def true_conditions(status):
-    return {each.type: each.reason for each in status.conditions if each.status == "True"}
+    return {
+        each.type: each.reason for each in status.conditions if each.status == "True" and each.type != "DrainHealthy"
+    }
 
 
 @pytest.mark.parametrize(
@@ -53,7 +58,7 @@ def true_conditions(status):
         (STALLED, {"Stalled": "ProgressDeadlineExceeded", "SourceReachable": "Reachable"}),
         ({"problem": Problem("NameTaken", "")}, {"Stalled": "NameTaken", "SourceReachable": "Reachable"}),
         (BLIND, {}),
-        ({"plan": plan_for(spec(source=None, replicas=2))}, {"Ready": "Ready", "ScalingLimited": "FixedReplicas"}),
+        ({"plan": plan_for(spec(source=None, replicas=2), "b")}, {"Ready": "Ready", "ScalingLimited": "FixedReplicas"}),
     ],
 )
 def test_conditions_follow_kstatus(changes, expected):
@@ -75,7 +80,9 @@ def test_a_blind_pool_shows_no_figures_rather_than_old_ones():
 
 
 def test_the_ceilings_hold_against_replicas():
-    held = status(plan=plan_for(spec(replicas=9, concurrency=2, scaling={"maxReplicas": 10, "maxConcurrentJobs": 7})))
+    held = status(
+        plan=plan_for(spec(replicas=9, concurrency=2, scaling={"maxReplicas": 10, "maxConcurrentJobs": 7}), "b")
+    )
     assert held.desired_replicas == 3
     assert held.condition("ScalingLimited").reason == "MaxConcurrentJobs"
 

@@ -48,3 +48,12 @@ def test_pods_keep_every_label_but_the_deployment_takes_no_gitops_tracking_label
     ours = {"workerpool.dev/pool": "reports", "workerpool.dev/revision": "abc"}
     assert made["spec"]["template"]["metadata"]["labels"] == labels | ours
     assert made["metadata"]["labels"] == {"team": "a"} | ours
+
+
+def test_a_grace_period_that_cluster_autoscaler_would_cut_short_blocks_it_unless_the_template_says_otherwise():
+    def marked(template, timeout):
+        pod = deployment(template, Drain.model_validate({"timeout": timeout}))["spec"]["template"]
+        return pod["metadata"].get("annotations", {}).get("cluster-autoscaler.kubernetes.io/safe-to-evict")
+
+    own = TEMPLATE | {"metadata": {"annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"}}}
+    assert [marked(TEMPLATE, "9m"), marked(TEMPLATE, "1h"), marked(own, "1h")] == [None, "false", "true"]
