@@ -333,6 +333,96 @@ spec:
                         - message: a client certificate needs both certFrom and keyFrom
                           rule: '(has(self.certFrom) ? 1 : 0) + (has(self.keyFrom) ? 1 : 0) != 1'
                         description: Connects over TLS, with a private authority or a client certificate if they are given.
+                      sentinel:
+                        properties:
+                          masterName:
+                            description: The name under which the sentinels monitor the master, such as mymaster.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          addresses:
+                            description: More sentinels, as host:port, to ask when the one in the URL does not answer.
+                            items:
+                              maxLength: 260
+                              pattern: ^([-.A-Za-z0-9_]+|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?$
+                              type: string
+                            maxItems: 8
+                            type: array
+                          usernameFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: Where to find the sentinels' user name, if it differs from the master's.
+                          passwordFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: Where to find the sentinels' password, if it differs from the master's.
+                        required: &id004
+                        - masterName
+                        type: object
+                        description: Finds the master through Sentinel. The URL then names a sentinel, with the master's password
+                          and database.
                       streams:
                         description: The streams that the workers read.
                         items:
@@ -585,8 +675,98 @@ spec:
                         type: object
                         x-kubernetes-validations: *id003
                         description: Connects over TLS, with a private authority or a client certificate if they are given.
+                      sentinel:
+                        properties:
+                          masterName:
+                            description: The name under which the sentinels monitor the master, such as mymaster.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          addresses:
+                            description: More sentinels, as host:port, to ask when the one in the URL does not answer.
+                            items:
+                              maxLength: 260
+                              pattern: ^([-.A-Za-z0-9_]+|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?$
+                              type: string
+                            maxItems: 8
+                            type: array
+                          usernameFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: Where to find the sentinels' user name, if it differs from the master's.
+                          passwordFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: Where to find the sentinels' password, if it differs from the master's.
+                        required: *id004
+                        type: object
+                        description: Finds the master through Sentinel. The URL then names a sentinel, with the master's password
+                          and database.
                       queues:
-                        description: The queues that the workers process.
+                        description: The queues that the workers process. BullMQ and its forerunner Bull are told apart by
+                          their keys.
                         items:
                           maxLength: 253
                           minLength: 1
@@ -596,7 +776,7 @@ spec:
                         type: array
                       prefix:
                         default: bull
-                        description: The queues' key prefix.
+                        description: The queues' key prefix, with its braces if it has any.
                         maxLength: 253
                         minLength: 1
                         type: string
@@ -606,6 +786,9 @@ spec:
                     x-kubernetes-validations:
                     - message: set one of url and urlFrom
                       rule: '(has(self.url) ? 1 : 0) + (has(self.urlFrom) ? 1 : 0) == 1'
+                    - fieldPath: .queues
+                      message: 'a BullMQ worker processes only the queue that it names: list the queues in place of "*"'
+                      rule: '!(''*'' in self.queues)'
                     description: BullMQ or Bull queues on Redis or Valkey.
                   celery:
                     properties:
@@ -1998,8 +2181,97 @@ spec:
                         type: object
                         x-kubernetes-validations: *id003
                         description: Connects over TLS, with a private authority or a client certificate if they are given.
+                      sentinel:
+                        properties:
+                          masterName:
+                            description: The name under which the sentinels monitor the master, such as mymaster.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          addresses:
+                            description: More sentinels, as host:port, to ask when the one in the URL does not answer.
+                            items:
+                              maxLength: 260
+                              pattern: ^([-.A-Za-z0-9_]+|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?$
+                              type: string
+                            maxItems: 8
+                            type: array
+                          usernameFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: Where to find the sentinels' user name, if it differs from the master's.
+                          passwordFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: Where to find the sentinels' password, if it differs from the master's.
+                        required: *id004
+                        type: object
+                        description: Finds the master through Sentinel. The URL then names a sentinel, with the master's password
+                          and database.
                       queues:
-                        description: The queues that the workers consume.
+                        description: The queues that the workers consume, or ["*"] for all of them.
                         items:
                           maxLength: 253
                           minLength: 1
@@ -2007,12 +2279,26 @@ spec:
                         maxItems: 64
                         minItems: 1
                         type: array
+                      excludeQueues:
+                        description: Queues to leave out of "*".
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
                     required:
                     - queues
                     type: object
                     x-kubernetes-validations:
                     - message: set one of url and urlFrom
                       rule: '(has(self.url) ? 1 : 0) + (has(self.urlFrom) ? 1 : 0) == 1'
+                    - fieldPath: .queues
+                      message: '"*" already means every queue: remove the other names, or remove "*"'
+                      rule: size(self.queues) == 1 || !('*' in self.queues)
+                    - fieldPath: .excludeQueues
+                      message: 'excludeQueues takes queues out of "*": set queues to ["*"], or remove excludeQueues'
+                      rule: '!has(self.excludeQueues) || size(self.excludeQueues) == 0 || ''*'' in self.queues'
                     description: RQ queues on Redis or Valkey.
                   sidekiq:
                     properties:
@@ -2237,8 +2523,97 @@ spec:
                         type: object
                         x-kubernetes-validations: *id003
                         description: Connects over TLS, with a private authority or a client certificate if they are given.
+                      sentinel:
+                        properties:
+                          masterName:
+                            description: The name under which the sentinels monitor the master, such as mymaster.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          addresses:
+                            description: More sentinels, as host:port, to ask when the one in the URL does not answer.
+                            items:
+                              maxLength: 260
+                              pattern: ^([-.A-Za-z0-9_]+|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?$
+                              type: string
+                            maxItems: 8
+                            type: array
+                          usernameFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: Where to find the sentinels' user name, if it differs from the master's.
+                          passwordFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: Where to find the sentinels' password, if it differs from the master's.
+                        required: *id004
+                        type: object
+                        description: Finds the master through Sentinel. The URL then names a sentinel, with the master's password
+                          and database.
                       queues:
-                        description: The queues that the workers consume.
+                        description: The queues that the workers consume, or ["*"] for all of them.
                         items:
                           maxLength: 253
                           minLength: 1
@@ -2246,12 +2621,32 @@ spec:
                         maxItems: 64
                         minItems: 1
                         type: array
+                      excludeQueues:
+                        description: Queues to leave out of "*".
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        type: array
+                      namespace:
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                        description: The redis-namespace that comes before every key, without its colon. Sidekiq 7 and later
+                          have none.
                     required:
                     - queues
                     type: object
                     x-kubernetes-validations:
                     - message: set one of url and urlFrom
                       rule: '(has(self.url) ? 1 : 0) + (has(self.urlFrom) ? 1 : 0) == 1'
+                    - fieldPath: .queues
+                      message: '"*" already means every queue: remove the other names, or remove "*"'
+                      rule: size(self.queues) == 1 || !('*' in self.queues)
+                    - fieldPath: .excludeQueues
+                      message: 'excludeQueues takes queues out of "*": set queues to ["*"], or remove excludeQueues'
+                      rule: '!has(self.excludeQueues) || size(self.excludeQueues) == 0 || ''*'' in self.queues'
                     description: Sidekiq queues on Redis or Valkey.
                   sqs:
                     properties:

@@ -1,8 +1,8 @@
-from workerpool.api.connection import Connection
 from workerpool.api.model import Name, Names
+from workerpool.api.sources.redis import RedisConnection
 
 
-class RedisStreams(Connection):
+class RedisStreams(RedisConnection):
     streams: Names
     """The streams that the workers read."""
     group: Name

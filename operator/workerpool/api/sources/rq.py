@@ -1,7 +1,5 @@
-from workerpool.api.connection import Connection
-from workerpool.api.model import Names
+from workerpool.api.sources.redis import ListedQueues
 
 
-class Rq(Connection):
-    queues: Names
-    """The queues that the workers consume."""
+class Rq(ListedQueues):
+    pass

@@ -1,7 +1,7 @@
-from workerpool.api.connection import Connection
-from workerpool.api.model import Names
+from workerpool.api.model import Name
+from workerpool.api.sources.redis import ListedQueues
 
 
-class Sidekiq(Connection):
-    queues: Names
-    """The queues that the workers consume."""
+class Sidekiq(ListedQueues):
+    namespace: Name | None = None
+    """The redis-namespace that comes before every key, without its colon. Sidekiq 7 and later have none."""
