@@ -1014,6 +1014,8 @@ spec:
                         x-kubernetes-validations: *id003
                         description: Connects over TLS, with a private authority or a client certificate if they are given.
                       queues:
+                        default:
+                        - celery
                         description: The queues that the workers consume.
                         items:
                           maxLength: 253
@@ -1022,8 +1024,34 @@ spec:
                         maxItems: 64
                         minItems: 1
                         type: array
-                    required:
-                    - queues
+                      acksLate:
+                        default: false
+                        description: Whether the workers set `task_acks_late`, under which the broker still holds the tasks
+                          that are running.
+                        type: boolean
+                      keyPrefix:
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                        description: On Redis, the `global_keyprefix` in the workers' `broker_transport_options`.
+                      prioritySeparator:
+                        maxLength: 16
+                        minLength: 1
+                        type: string
+                        description: On Redis, the `sep` in the workers' `broker_transport_options`, if it is neither Celery's
+                          default nor `:`.
+                      managementUrl:
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                        description: On RabbitMQ, where the management API is. By default it is the broker's port 15672, or
+                          15671 with TLS.
+                      deadLetterQueue:
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                        description: A queue that receives the tasks that were given up on. Its length is reported, and adds
+                          no pods.
                     type: object
                     x-kubernetes-validations:
                     - message: set one of url and urlFrom
@@ -1708,10 +1736,117 @@ spec:
                         type: object
                         x-kubernetes-validations: *id003
                         description: Connects over TLS, with a private authority or a client certificate if they are given.
+                      queries:
+                        properties:
+                          waiting:
+                            description: The number of jobs that could start now. If nothing gives the running jobs, count
+                              them in here.
+                            maxLength: 4096
+                            minLength: 1
+                            type: string
+                          running:
+                            maxLength: 4096
+                            minLength: 1
+                            type: string
+                            description: The number of jobs that workers have taken and not finished.
+                          runningByPod:
+                            maxLength: 4096
+                            minLength: 1
+                            type: string
+                            description: 'The jobs that each worker holds: a series for each, with the pod''s name in the
+                              label `pod`.'
+                          arrivalRate:
+                            maxLength: 4096
+                            minLength: 1
+                            type: string
+                            description: Jobs that arrive in a second, such as `sum(rate(jobs_enqueued_total[2m]))`.
+                          serviceTime:
+                            maxLength: 4096
+                            minLength: 1
+                            type: string
+                            description: The recent mean time of a job, in seconds. It may be empty or NaN while no job finishes.
+                          oldestWait:
+                            maxLength: 4096
+                            minLength: 1
+                            type: string
+                            description: How long the oldest waiting job has waited, in seconds.
+                          deadLetters:
+                            maxLength: 4096
+                            minLength: 1
+                            type: string
+                            description: The number of jobs that were given up on. It is reported, and adds no pods.
+                        required:
+                        - waiting
+                        type: object
+                        description: A PromQL query for each signal. All but `runningByPod` must give one number.
+                      interval:
+                        default: 5s
+                        description: How often to run the queries.
+                        maxLength: 20
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: write a duration with a unit, such as 90s, 10m or 1h30m
+                          rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                        - message: use a duration above zero
+                          rule: '!(type(self) == string && self.matches(''^([0-9]+([.][0-9]+)?(ms|s|m|h))+$'')) || self.matches(''[1-9]'')'
+                      maxAge:
+                        default: 2m
+                        description: The size holds once the newest sample behind `waiting` or `running` is older than this.
+                        maxLength: 20
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: write a duration with a unit, such as 90s, 10m or 1h30m
+                          rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                        - message: use a duration above zero
+                          rule: '!(type(self) == string && self.matches(''^([0-9]+([.][0-9]+)?(ms|s|m|h))+$'')) || self.matches(''[1-9]'')'
+                      bearerTokenFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: 'Where to find a token to send as `Authorization: Bearer`.'
+                      tenant:
+                        maxLength: 150
+                        pattern: ^[-a-zA-Z0-9!_.*'()|]+$
+                        type: string
+                        description: Sent as `X-Scope-OrgID`, for Mimir and Cortex.
+                    required:
+                    - queries
                     type: object
                     x-kubernetes-validations:
                     - message: set one of url and urlFrom
                       rule: '(has(self.url) ? 1 : 0) + (has(self.urlFrom) ? 1 : 0) == 1'
+                    - message: set only one of bearerTokenFrom and passwordFrom
+                      rule: '(has(self.bearerTokenFrom) ? 1 : 0) + (has(self.passwordFrom) ? 1 : 0) <= 1'
                     description: Any other queue, through a Prometheus query for each signal.
                   rabbitmq:
                     properties:
@@ -1946,11 +2081,22 @@ spec:
                         minItems: 1
                         type: array
                       vhost:
-                        default: /
-                        description: The queues' virtual host.
                         maxLength: 253
                         minLength: 1
                         type: string
+                        description: The queues' virtual host. By default it is the path of an amqp:// URL, or else `/`.
+                      managementUrl:
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                        description: Where the management API is, if `url` is an amqp:// one. By default it is port 15672,
+                          or 15671 with TLS.
+                      deadLetterQueue:
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                        description: A queue that receives the messages that were given up on. Its length is reported, and
+                          adds no pods.
                     required:
                     - queues
                     type: object
