@@ -6,8 +6,9 @@ OWN_UV := $(CACHE)/uv-$(UV_VERSION)/bin/uv
 UV := $(or $(shell command -v uv),$(OWN_UV))
 RUN := $(UV) run --locked
 
-# The end-to-end tests mostly wait for pods, so they can outnumber the cores.
+# These tests mostly wait, for pods or for load to be measured, so they can outnumber the cores.
 E2E_WORKERS ?= 6
+INTEGRATION_WORKERS ?= 8
 
 # Some tests call uv themselves.
 export PATH := $(PATH):$(dir $(OWN_UV))
@@ -34,7 +35,7 @@ unit: | $(UV) ## Run the unit tests; ARGS go to pytest
 	$(RUN) pytest tests/unit --numprocesses auto $(ARGS)
 
 integration: | $(UV) ## Test against real servers on loopback; ARGS go to pytest
-	$(RUN) pytest tests/integration --numprocesses auto $(ARGS)
+	$(RUN) pytest tests/integration --numprocesses $(INTEGRATION_WORKERS) --maxschedchunk 1 $(ARGS)
 
 e2e: | $(UV) ## Test on a real cluster; a part of it with ARGS="-k name"
 	$(RUN) python -m hack.cluster run -- pytest tests/e2e --numprocesses $(E2E_WORKERS) --maxschedchunk 1 $(ARGS)

@@ -91,15 +91,15 @@ class Poller:
     async def _open(self) -> Read:
         if self._references and self._values is None:
             raise SourceError(self._unavailable.reason, self._unavailable.message)
-        context = replace(self._context, values=self._values or {})
+        context = replace(self._context, values=self._values or {}, pods=self._addresses)
         read = await self._reader.enter_async_context(open_reader(self._source, context))
         if self._probe:
-            read = await self._reader.enter_async_context(ask_pods_too(read, self._probe, self._addresses))
+            read = await self._reader.enter_async_context(ask_pods_too(read, self._probe, context))
         self._read = read
         return read
 
-    def _addresses(self) -> dict[str, str]:
-        return {seen.pod.name: seen.ip for seen in self._children.pods() if seen.ip}
+    def _addresses(self) -> dict[str, str | None]:
+        return {seen.pod.name: seen.ip for seen in self._children.pods()}
 
     def _explain(self, error: Exception) -> SourceError:
         if isinstance(error, SourceError):

@@ -54,6 +54,8 @@ class Context:
     links: Links = field(default_factory=Links)
     may_use_own_identity: bool = False
     """Whether this pool may act with the operator's own cloud credentials."""
+    pods: Callable[[], Mapping[str, str | None]] = dict
+    """The IP address of each of the pool's pods, by name."""
 
     def endpoint(self, connection: Connection, schemes: Mapping[str, Scheme]) -> Endpoint:
         return endpoint_of(connection, self.values, self.network, schemes)

@@ -1,0 +1,90 @@
+"""Kubernetes objects from YAML or JSON, as people save them and as `helm template` and `kubectl get` print them."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from workerpool.api.names import Json
+
+MOST_BYTES = 16 * 2**20
+MOST_NODES = 1_000_000
+"""Counted with every alias expanded."""
+DEEPEST_NESTING = 100
+
+
+class DocumentError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Document:
+    file: str
+    line: int
+    body: Json
+
+
+class _Loader(yaml.CSafeLoader):
+    """Kubernetes has no type for dates, and a bare = is text to it."""
+
+
+for _tag in ("timestamp", "value"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)
+
+
+def read_documents(path: str | Path) -> list[Document]:
+    """The path "-" is standard input."""
+    name = "standard input" if str(path) == "-" else str(path)
+    try:
+        with sys.stdin.buffer if str(path) == "-" else Path(path).open("rb") as file:
+            return parse_documents(file.read(MOST_BYTES + 1), name)
+    except OSError as error:
+        raise DocumentError(f"{name}: {error.strerror}") from None
+
+
+def parse_documents(data: bytes, name: str) -> list[Document]:
+    if len(data) > MOST_BYTES:
+        raise DocumentError(f"{name}: larger than the limit of {MOST_BYTES // 2**20} MiB")
+    try:
+        _check_size(data, name)
+        return list(_documents(_Loader(data), name))
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise DocumentError(f"{name}:{line}: not valid YAML: {error.problem} {error.context or ''}".strip()) from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise DocumentError(f"{name}: not valid YAML in UTF-8: {str(error).splitlines()[0]}") from None
+
+
+def _documents(loader: Any, name: str) -> Iterator[Document]:
+    while loader.check_node():
+        node = loader.get_node()
+        body, line = loader.construct_document(node), node.start_mark.line + 1
+        is_list = isinstance(body, dict) and str(body.get("kind")).endswith("List") and "items" in body
+        items = body["items"] or [] if is_list else body
+        for item in items if isinstance(items, list) else [items]:
+            if isinstance(item, dict):
+                yield Document(name, line, item)
+            elif item is not None:
+                raise DocumentError(f"{name}:{line}: expected a Kubernetes object, with apiVersion and kind")
+
+
+def _check_size(data: bytes, name: str) -> None:
+    """From the parser's events, before anything is built."""
+    nodes = 0
+    open_nodes: list[tuple[str | None, int]] = []
+    size_of: dict[str | None, int] = {}
+    for event in yaml.parse(data, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_nodes.append((event.anchor, nodes))
+            size_of[event.anchor] = MOST_NODES  # Until it ends: an alias from inside it would never end.
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, nodes_before = open_nodes.pop()
+            size_of[anchor] = nodes - nodes_before
+        nodes += size_of.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if len(open_nodes) > DEEPEST_NESTING:
+            raise DocumentError(f"{name}: nested deeper than the limit of {DEEPEST_NESTING} levels")
+        if nodes > MOST_NODES:
+            raise DocumentError(f"{name}: more than the limit of {MOST_NODES:,} values, with its aliases expanded")
