@@ -1280,6 +1280,47 @@ spec:
                         type: object
                         x-kubernetes-validations: *id003
                         description: Connects over TLS, with a private authority or a client certificate if they are given.
+                      topics:
+                        description: The topics that the workers consume.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        minItems: 1
+                        type: array
+                      group:
+                        description: The workers' consumer group.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      otherBrokers:
+                        description: More bootstrap servers, each as host:port, for when the one in the URL is down.
+                        items:
+                          maxLength: 260
+                          pattern: ^([-._a-zA-Z0-9]+|\[[:0-9a-fA-F]+\]):[0-9]{1,5}$
+                          type: string
+                        maxItems: 16
+                        type: array
+                      saslMechanism:
+                        default: PLAIN
+                        description: How to log in, if there is a user name.
+                        enum:
+                        - PLAIN
+                        - SCRAM-SHA-256
+                        - SCRAM-SHA-512
+                        type: string
+                      offsetReset:
+                        default: earliest
+                        description: 'The workers'' `auto.offset.reset`: where they start in a partition that has no committed
+                          offset.'
+                        enum:
+                        - earliest
+                        - latest
+                        type: string
+                    required:
+                    - topics
+                    - group
                     type: object
                     x-kubernetes-validations:
                     - message: set one of url and urlFrom
@@ -1508,10 +1549,136 @@ spec:
                         type: object
                         x-kubernetes-validations: *id003
                         description: Connects over TLS, with a private authority or a client certificate if they are given.
+                      preset:
+                        enum:
+                        - procrastinate
+                        - pgBoss
+                        - river
+                        - oban
+                        - solidQueue
+                        type: string
+                        description: The job library whose tables to read.
+                      table:
+                        properties:
+                          name:
+                            description: The table or view, without its schema. Like every name here it is case-sensitive,
+                              and needs no quotes.
+                            maxLength: 63
+                            minLength: 1
+                            pattern: ^[^\x00]+$
+                            type: string
+                          stateColumn:
+                            maxLength: 63
+                            minLength: 1
+                            pattern: ^[^\x00]+$
+                            type: string
+                            description: The job's state. Without it, a job waits until `startedAtColumn` is set, and runs
+                              until `finishedAtColumn` is set or its row is deleted.
+                          waitingStates:
+                            items:
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            maxItems: 64
+                            minItems: 1
+                            type: array
+                            description: The states of a job that a worker may take once it is due.
+                          runningStates:
+                            items:
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            maxItems: 64
+                            minItems: 1
+                            type: array
+                            description: The states of a job that a worker has taken. Leave it out if workers only hold a
+                              row lock while they work.
+                          deadStates:
+                            items:
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            maxItems: 64
+                            minItems: 1
+                            type: array
+                            description: The states of a job that was given up on. Their count is reported, and adds no pods.
+                          idColumn:
+                            maxLength: 63
+                            minLength: 1
+                            pattern: ^[^\x00]+$
+                            type: string
+                            description: The job's unique id. With it, a job that moves to another worker is noticed.
+                          queueColumn:
+                            maxLength: 63
+                            minLength: 1
+                            pattern: ^[^\x00]+$
+                            type: string
+                            description: The job's queue, for `queues` to choose by.
+                          runAtColumn:
+                            maxLength: 63
+                            minLength: 1
+                            pattern: ^[^\x00]+$
+                            type: string
+                            description: The time before which the job must not start. Null means at once.
+                          createdAtColumn:
+                            maxLength: 63
+                            minLength: 1
+                            pattern: ^[^\x00]+$
+                            type: string
+                            description: When the job was queued.
+                          startedAtColumn:
+                            maxLength: 63
+                            minLength: 1
+                            pattern: ^[^\x00]+$
+                            type: string
+                            description: When a worker took the job.
+                          finishedAtColumn:
+                            maxLength: 63
+                            minLength: 1
+                            pattern: ^[^\x00]+$
+                            type: string
+                            description: When the job ended. With `startedAtColumn`, it gives the service time.
+                          workerColumn:
+                            maxLength: 63
+                            minLength: 1
+                            pattern: ^[^\x00]+$
+                            type: string
+                            description: Text with the name or IP address of the pod that took the job, so that idle pods
+                              can be told from busy ones.
+                        required:
+                        - name
+                        type: object
+                        x-kubernetes-validations:
+                        - message: stateColumn and waitingStates go together
+                          rule: '(has(self.stateColumn) ? 1 : 0) + (has(self.waitingStates) ? 1 : 0) != 1'
+                        - message: runningStates and deadStates need stateColumn
+                          rule: has(self.stateColumn) || !(has(self.runningStates) || has(self.deadStates))
+                        description: A table or view of your own, with a row for each job. A view can leave out jobs that
+                          cannot run yet.
+                      schemaName:
+                        maxLength: 63
+                        minLength: 1
+                        pattern: ^[^\x00]+$
+                        type: string
+                        description: The tables' schema. By default it is `pgboss` for pg-boss, and otherwise the user's search
+                          path decides.
+                      queues:
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 64
+                        minItems: 1
+                        type: array
+                        description: The queues that the workers serve. By default, all of them.
                     type: object
                     x-kubernetes-validations:
                     - message: set one of url and urlFrom
                       rule: '(has(self.url) ? 1 : 0) + (has(self.urlFrom) ? 1 : 0) == 1'
+                    - message: set one of preset (a job library) and table (your own table or view)
+                      rule: '(has(self.preset) ? 1 : 0) + (has(self.table) ? 1 : 0) == 1'
+                    - message: queues needs table.queueColumn
+                      rule: '!has(self.queues) || !has(self.table) || has(self.table.queueColumn)'
                     description: A jobs table in PostgreSQL.
                   prometheus:
                     properties:
@@ -3017,10 +3184,137 @@ spec:
                         type: object
                         x-kubernetes-validations: *id003
                         description: Connects over TLS, with a private authority or a client certificate if they are given.
+                      region:
+                        maxLength: 32
+                        pattern: ^[a-z0-9]+(-[a-z0-9]+)*$
+                        type: string
+                        description: The queue's AWS region. By default it is read from the queue's URL.
+                      accessKeyIdFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find an access key's id. Without a key, the operator's own cloud identity is
+                          used, if the chart's `cloudIdentity.namespaces` grants it to this namespace.
+                      secretAccessKeyFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the access key's secret.
+                      sessionTokenFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find the session token of a temporary access key.
+                      roleArn:
+                        maxLength: 2048
+                        pattern: ^arn:aws[-a-z]*:iam::[0-9]{12}:role/[!-~]+$
+                        type: string
+                        description: An IAM role to assume. The external id is the pool's namespace.
+                      cloudWatch:
+                        default: true
+                        description: Measure the service time from CloudWatch, which AWS bills, once a minute while the queue
+                          has work.
+                        type: boolean
                     type: object
                     x-kubernetes-validations:
                     - message: set one of url and urlFrom
                       rule: '(has(self.url) ? 1 : 0) + (has(self.urlFrom) ? 1 : 0) == 1'
+                    - message: set both accessKeyIdFrom and secretAccessKeyFrom
+                      rule: '(has(self.accessKeyIdFrom) ? 1 : 0) + (has(self.secretAccessKeyFrom) ? 1 : 0) != 1'
+                    - message: sessionTokenFrom needs accessKeyIdFrom and secretAccessKeyFrom
+                      rule: '!has(self.sessionTokenFrom) || has(self.accessKeyIdFrom)'
+                    - message: 'SQS takes no user name or password: set accessKeyIdFrom and secretAccessKeyFrom, or roleArn'
+                      rule: '!has(self.usernameFrom) && !has(self.passwordFrom)'
                     description: An Amazon SQS queue.
                   temporal:
                     properties:
@@ -3245,10 +3539,73 @@ spec:
                         type: object
                         x-kubernetes-validations: *id003
                         description: Connects over TLS, with a private authority or a client certificate if they are given.
+                      taskQueue:
+                        description: The task queue that the workers poll.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      namespace:
+                        default: default
+                        description: The Temporal namespace. On Temporal Cloud it ends with the account, as in `orders.a1b2c`.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      taskTypes:
+                        default:
+                        - activity
+                        - workflow
+                        description: The kinds of task that the workers run.
+                        items:
+                          enum:
+                          - activity
+                          - workflow
+                          type: string
+                        maxItems: 2
+                        minItems: 1
+                        type: array
+                      apiKeyFrom:
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a Secret. It is read again when it rotates.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The object's name, in the pool's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: The key that holds the value.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required: *id001
+                            type: object
+                            description: A key of a ConfigMap. It is read again when it changes.
+                        type: object
+                        x-kubernetes-validations: *id002
+                        description: Where to find an API key.
+                    required:
+                    - taskQueue
                     type: object
                     x-kubernetes-validations:
                     - message: set one of url and urlFrom
                       rule: '(has(self.url) ? 1 : 0) + (has(self.urlFrom) ? 1 : 0) == 1'
+                    - message: 'Temporal takes no user name or password: set apiKeyFrom, or tls.certFrom and tls.keyFrom'
+                      rule: '!has(self.usernameFrom) && !has(self.passwordFrom)'
                     description: A Temporal task queue.
                 type: object
                 x-kubernetes-validations:
