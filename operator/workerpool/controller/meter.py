@@ -40,7 +40,7 @@ class Meter:
 
     def forget_source(self) -> None:
         """Another queue's counters cannot be compared with the last one's."""
-        self.sizing = law.Sizing(replicas=self.sizing.replicas, wanted=self.sizing.wanted, load=self.sizing.load)
+        self.sizing = replace(self.sizing, sample=None, ledger=None)
 
     def pod_changed(self, before: SeenPod | None, after: SeenPod | None) -> None:
         if after and after.pod.ready_since and before and not before.pod.ready_since and not after.pod.crashed_at:

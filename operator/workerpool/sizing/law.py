@@ -8,7 +8,8 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from workerpool.sizing import load
+from workerpool.sizing import flow, load
+from workerpool.sizing.crew import Crew
 from workerpool.sizing.goal import Goal
 from workerpool.sizing.load import Load
 from workerpool.sizing.sample import Sample
@@ -31,18 +32,29 @@ class Sizing:
     cause: Cause = "idle"
     load: Load = field(default_factory=Load)
     sample: Sample | None = None
+    ledger: flow.Ledger | None = None
+    started: float = 0.0
+    started_late: float = 0.0
+    """Both count jobs since the operator began."""
     sampled_at: float = 0.0
     last_arrival_at: float = 0.0
     caution: float = 0.0
     idle_pod_seconds: float = 0.0
 
 
-def size(previous: Sizing, sample: Sample | None, goal: Goal, startup_seconds: float | None, now: float) -> Sizing:
+def size(
+    previous: Sizing,
+    sample: Sample | None,
+    goal: Goal,
+    startup_seconds: float | None,
+    now: float,
+    crew: Crew | None = None,
+) -> Sizing:
     if sample is None:
         # Unknown is not zero: hold the size, and keep one pod in case there is work.
         return _limited(replace(previous, wanted=max(previous.replicas, 1), cause="blind"), goal)
     startup = max(startup_seconds or UNMEASURED_STARTUP_SECONDS, SHORTEST_STARTUP_SECONDS)
-    sizing = _learn(previous, sample, goal, startup, now)
+    sizing = _learn(previous, sample, goal, startup, now, crew)
     needed, cause = _needed(sizing, sample, goal, startup, now)
     if needed >= sizing.replicas:
         return _limited(replace(sizing, wanted=needed, cause=cause, idle_pod_seconds=0.0), goal)
@@ -65,11 +77,13 @@ def _limited(sizing: Sizing, goal: Goal) -> Sizing:
     return replace(sizing, replicas=min(max(sizing.wanted, goal.min_replicas), goal.max_replicas))
 
 
-def _learn(sizing: Sizing, sample: Sample, goal: Goal, startup: float, now: float) -> Sizing:
-    interval = sizing.sample and load.between(sizing.sample, sample, now - sizing.sampled_at)
+def _learn(sizing: Sizing, sample: Sample, goal: Goal, startup: float, now: float, crew: Crew | None) -> Sizing:
+    slots = crew.ready * goal.concurrency if crew else None
+    level = flow.level_of(sample, slots, goal.concurrency, sizing.load.arrival_rate)
+    ledger, interval = flow.advance(sizing.ledger, sample, level, now)
     if not interval:
-        return replace(sizing, sample=sample, sampled_at=now)
-    estimate = load.advance(sizing.load, interval, window_seconds=4 * startup)
+        return replace(sizing, sample=sample, ledger=ledger, sampled_at=now)
+    estimate = load.advance(sizing.load, interval, sample, window_seconds=4 * startup)
     caution = sizing.caution
     if sizing.replicas < goal.max_replicas:
         late_share = 1.0 if _is_late(sizing.sample, goal) else 0.0
@@ -77,6 +91,9 @@ def _learn(sizing: Sizing, sample: Sample, goal: Goal, startup: float, now: floa
     return replace(
         sizing,
         load=estimate,
+        ledger=ledger,
+        started=sizing.started + max(0, interval.starts),
+        started_late=sizing.started_late + max(0, interval.starts) * _is_late(sizing.sample, goal),
         sample=sample,
         sampled_at=now,
         last_arrival_at=now if interval.arrivals else sizing.last_arrival_at,
@@ -90,7 +107,7 @@ def _is_late(sample: Sample | None, goal: Goal) -> bool:
 
 def _needed(sizing: Sizing, sample: Sample, goal: Goal, startup: float, now: float) -> tuple[int, Cause]:
     estimate, present = sizing.load, _present(sample)
-    service = estimate.service_seconds or goal.guessed_service_seconds
+    service = estimate.rough_service_seconds or goal.guessed_service_seconds
     rate = estimate.arrival_rate or 0.0
     # Two standard deviations down, so that chance alone adds no pods.
     sure_rate = rate * (1 - 2 / math.sqrt(estimate.arrivals)) if estimate.arrivals else 0.0
