@@ -1,9 +1,11 @@
 """Requests to the API server, as plain JSON. The client's models would drop fields that they do not know."""
 
+import asyncio
+import math
 import os
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import aiohttp
@@ -16,6 +18,10 @@ from workerpool.api import names
 from workerpool.api.names import Json, Key
 
 REQUEST_TIMEOUT_SECONDS = 15
+PARALLEL_REQUESTS = 32
+"""For each Client. The connection pool is larger, so the Lease never waits behind the pools' writes."""
+THROTTLED_SECONDS = 1
+"""How long a request that was told to slow down keeps its turn."""
 PAGE_SIZE = 500
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
@@ -56,6 +62,11 @@ class ClusterError(Exception):
         """A write that failed in this way may have been made all the same."""
         return self.status == 0 or self.status >= 500
 
+    @property
+    def passing(self) -> bool:
+        """An outage, throttling or a list that took too long, which trying again will cure."""
+        return self.outcome_unknown or self.status in (410, 429)
+
 
 @dataclass(frozen=True)
 class Page:
@@ -69,17 +80,44 @@ class Client:
     context: str | None
     namespace: str
     """The pod's own, or the kubeconfig context's."""
-    may_write: Callable[[], bool] = lambda: True
+    seconds_to_write: Callable[[], float] = lambda: math.inf
+    _turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(PARALLEL_REQUESTS), init=False)
+
+    def fenced(self, seconds_to_write: Callable[[], float]) -> "Client":
+        """A client whose writes are refused, or given up, once that time has run out."""
+        return replace(self, seconds_to_write=seconds_to_write)
+
+    @property
+    def host(self) -> str:
+        return str(self.api.configuration.host)
 
     @property
     def in_cluster(self) -> bool:
         return _in_cluster(self.context)
 
-    async def log_in(self) -> Configuration:
+    async def log_in(self) -> None:
         """Reads the credentials again: a token may have rotated, or a kubeconfig's plugin may have a new one."""
-        configuration: Configuration = self.api.configuration
-        await _load_credentials(configuration, self.context)
-        return configuration
+        await _load_credentials(self.api.configuration, self.context)
+
+    def session(self, middleware: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
+        """For kopf, whose own logins hold on to one token. This one signs each request with the current token."""
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=self.api.rest_client.ssl_context),
+            headers={"User-Agent": self.api.user_agent},
+            proxy=self.api.configuration.proxy,
+            trust_env=True,
+            middlewares=(middleware, self._sign),
+        )
+
+    async def _sign(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        request.server_hostname = self.api.configuration.tls_server_name
+        if token := await self.api.configuration.get_api_key_with_prefix("BearerToken"):
+            request.headers["Authorization"] = token
+        response = await send(request)
+        if response.status == 401:  # kopf tries again at once.
+            await asyncio.sleep(THROTTLED_SECONDS)
+            await self.log_in()
+        return response
 
     async def get(self, resource: Resource, key: Key) -> Json:
         return await self.request("GET", resource.path(*key))
@@ -112,13 +150,16 @@ class Client:
         query: Mapping[str, str] | None = None,
         content_type: str = "application/json",
     ) -> Json:
-        try:
+        async with self._turns:
+            try:
+                return await self._send(method, path, body, query, content_type)
+            except ClusterError as error:
+                if error.status == 429:  # Not sent again: by then, the caller may have a better idea.
+                    await asyncio.sleep(THROTTLED_SECONDS)
+                if error.status != 401:
+                    raise
+            await self.log_in()
             return await self._send(method, path, body, query, content_type)
-        except ClusterError as error:
-            if error.status != 401:
-                raise
-        await self.log_in()
-        return await self._send(method, path, body, query, content_type)
 
     async def _send(self, method: str, path: str, body: object, query: Mapping[str, str] | None, content: str) -> Json:
         request = await self.api.param_serialize(
@@ -128,14 +169,16 @@ class Client:
             header_params={"Content-Type": content, "Accept": "application/json"},
             auth_settings=["BearerToken"],
         )
-        if method != "GET" and not self.may_write():
+        seconds = min(REQUEST_TIMEOUT_SECONDS, math.inf if method == "GET" else self.seconds_to_write())
+        if seconds <= 0:
             raise ClusterError(0, "this operator's lease has run out")
         try:
-            response = await self.api.call_api(*request[:3], body, _request_timeout=REQUEST_TIMEOUT_SECONDS)
-            data = await response.read()  # type: ignore[no-untyped-call]
+            async with asyncio.timeout(seconds):
+                response = await self.api.call_api(*request[:3], body)
+                data = await response.read()  # type: ignore[no-untyped-call]
         except (aiohttp.ClientError, TimeoutError) as error:
             cause = str(error) or "no answer in time"
-            raise ClusterError(0, f"cannot reach the API server at {self.api.configuration.host}: {cause}") from None
+            raise ClusterError(0, f"cannot reach the API server at {self.host}: {cause}") from None
         is_json = response.headers.get("Content-Type", "").startswith("application/json")
         answer: Json = orjson.loads(data) if is_json else {}
         if response.status >= 300 or not is_json:

@@ -12,7 +12,9 @@ from workerpool.cluster.client import LEASES, Client, ClusterError
 DURATION_SECONDS = 15
 """How long a standby watches an unchanged Lease before it takes over."""
 WRITE_SECONDS = 10
-"""How long after a renewal was sent its holder may write. The rest of the duration lets those writes land."""
+"""How long after a renewal was sent its holder may begin a write."""
+GIVE_UP_SECONDS = 14
+"""When a write that is still under way is given up, just before a standby could take over."""
 RENEW_SECONDS = 2
 STANDBY_POLL_SECONDS = 0.5
 
@@ -29,12 +31,16 @@ class Lease:
         self._key = key
         self._identity = identity
         self._renewed_at = -float("inf")
+        self._has_led = False
         self._seen_version = ""
         self._seen_since = 0.0
 
     def held(self) -> bool:
         """Judged by the clock, so that a process that was frozen knows as soon as it wakes."""
         return time.monotonic() - self._renewed_at < WRITE_SECONDS
+
+    def seconds_to_write(self) -> float:
+        return self._renewed_at + GIVE_UP_SECONDS - time.monotonic() if self.held() else 0.0
 
     async def acquire(self) -> None:
         announced = None
@@ -51,7 +57,7 @@ class Lease:
             await asyncio.sleep(RENEW_SECONDS)
             if (holder := await self._attempt()) not in (None, self._identity):
                 self._renewed_at = -float("inf")
-                raise LeaseLostError(f"{holder} has taken over lease {self._key}")
+                raise LeaseLostError(f"{holder or 'another operator'} has taken over lease {self._key}")
 
     async def release(self) -> None:
         self._renewed_at = -float("inf")
@@ -89,10 +95,12 @@ class Lease:
             if lease["metadata"]["resourceVersion"] != self._seen_version:
                 self._seen_version, self._seen_since = lease["metadata"]["resourceVersion"], time.monotonic()
             holder: str = lease["spec"].get("holderIdentity", "")
+            if self._has_led and holder != self._identity:
+                return holder  # Even if that one has gone again: what it did is not in our cache.
             if holder not in ("", self._identity) and started - self._seen_since < DURATION_SECONDS:
                 return holder
             await self._replace(lease, ours if holder == self._identity else ours | {"acquireTime": now})
-        self._renewed_at = started
+        self._renewed_at, self._has_led = started, True
         return self._identity
 
     async def _replace(self, lease: Json, changes: Json) -> None:

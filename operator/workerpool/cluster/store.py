@@ -1,5 +1,8 @@
 """The operator's cache of one kind of object, filed by pool."""
 
+import logging
+import time
+from collections import OrderedDict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -8,6 +11,11 @@ from workerpool.api.names import Json, Key
 from workerpool.cluster.client import Client, Resource
 
 V = TypeVar("V")
+
+TOMBSTONE_SECONDS = 300
+"""As long as the API server lets a list take."""
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
@@ -36,7 +44,8 @@ class Store(Generic[V]):
         self._changed = changed
         self._entries: dict[Key, _Entry] = {}
         self._values: dict[Key, dict[str, V]] = {}
-        self._deleted_while_listing: set[str] | None = None
+        self._tombstones: OrderedDict[str, tuple[int, float]] = OrderedDict()
+        """The version at which each object went, and when. A list or the answer to a write may come after that."""
 
     def of(self, pool: Key) -> Collection[V]:
         values = self._values.get(pool)
@@ -45,6 +54,8 @@ class Store(Generic[V]):
     def put(self, body: Json) -> None:
         metadata = body["metadata"]
         key, version = Key(metadata["namespace"], metadata["name"]), int(metadata["resourceVersion"])
+        if (tombstone := self._tombstones.get(metadata["uid"])) and tombstone[0] >= version:
+            return
         pool = Key(key.namespace, self._pool_name(body))
         if known := self._entries.get(key):
             if known.version >= version:
@@ -52,13 +63,15 @@ class Store(Generic[V]):
             if (known.pool, known.uid) != (pool, metadata["uid"]):
                 self.forget(key)
         self._entries[key] = _Entry(pool, metadata["uid"], version)
-        self._file(pool, key.name, self._parse(body))
+        try:
+            self._file(pool, key.name, self._parse(body))
+        except Exception:  # One tenant's odd object must not stop the operator for all.
+            log.exception("cannot make sense of %s %s", self.resource.plural, key)
 
     def deleted(self, body: Json) -> None:
         metadata = body["metadata"]
         key = Key(metadata["namespace"], metadata["name"])
-        if self._deleted_while_listing is not None:
-            self._deleted_while_listing.add(metadata["uid"])
+        self._bury(metadata["uid"], int(metadata["resourceVersion"]))
         if (known := self._entries.get(key)) and known.uid == metadata["uid"]:
             self.forget(key)
 
@@ -68,21 +81,23 @@ class Store(Generic[V]):
 
     async def resync(self, client: Client, namespaces: Sequence[str]) -> None:
         """A watch that expires never reports the deletions that it missed, so only a list can find them."""
-        deleted: set[str] = set()
-        self._deleted_while_listing = deleted
-        try:
-            for namespace in namespaces or [""]:
-                missing = {key for key in self._entries if namespace in ("", key.namespace)}
-                async for page in client.pages(self.resource, namespace, self.selector):
-                    for body in page.items:
-                        missing.discard(Key(body["metadata"]["namespace"], body["metadata"]["name"]))
-                        if body["metadata"]["uid"] not in deleted:
-                            self.put(body)
-                for key in missing:
-                    if (known := self._entries.get(key)) and known.version <= page.version:
-                        self.forget(key)
-        finally:
-            self._deleted_while_listing = None
+        for namespace in namespaces or [""]:
+            missing = {key for key in self._entries if namespace in ("", key.namespace)}
+            async for page in client.pages(self.resource, namespace, self.selector):
+                for body in page.items:
+                    missing.discard(Key(body["metadata"]["namespace"], body["metadata"]["name"]))
+                    self.put(body)
+            for key in missing:
+                if (known := self._entries.get(key)) and known.version <= page.version:
+                    self._bury(known.uid, page.version)
+                    self.forget(key)
+
+    def _bury(self, uid: str, version: int) -> None:
+        now = time.monotonic()
+        self._tombstones[uid] = (version, now)
+        self._tombstones.move_to_end(uid)
+        while next(iter(self._tombstones.values()))[1] < now - TOMBSTONE_SECONDS:
+            self._tombstones.popitem(last=False)
 
     def _file(self, pool: Key, name: str, value: V | None) -> None:
         values = self._values.setdefault(pool, {})

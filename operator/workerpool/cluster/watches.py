@@ -1,21 +1,20 @@
 """kopf's watches, feeding the stores. Event handlers are the only kind that write nothing to the watched object."""
 
 import asyncio
-import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Sequence
-from datetime import UTC, datetime, timedelta
 from typing import Any, cast
 
+import aiohttp
 import kopf
 
 from workerpool.api import names
 from workerpool.cluster.client import Client, ClusterError
 from workerpool.cluster.store import Store
 
-RESYNC_SECONDS = 600
-RESYNC_GAP_SECONDS = 5
-CREDENTIALS_LAST = timedelta(minutes=30)
+RETRY_SECONDS = 2
+PATIENCE_SECONDS = 300
+"""A watch that is refused for this long ends the operator, which must not go on acting on an old cache."""
 
 log = logging.getLogger(__name__)
 
@@ -38,17 +37,20 @@ class Watches:
         self._client = client
         self._stores = stores
         self._namespaces = namespaces
+        self._relisted = {store.resource.plural: asyncio.Event() for store in stores}
 
     async def fill(self) -> None:
         """kopf never says when its first list is complete, so the stores take their own."""
         for store in self._stores:
-            await store.resync(self._client, self._namespaces)
+            await self._list(store)
 
     async def run(self, stop: asyncio.Event, cleanup: Callable[[], Awaitable[None]]) -> None:
         """Until a signal or `stop`. kopf runs `cleanup` before it waits for other tasks."""
         registry = kopf.OperatorRegistry()
         kopf.on.login(registry=registry)(self._login)
-        resyncs = [asyncio.create_task(self._resync(store, _follow(store, registry))) for store in self._stores]
+        for store in self._stores:
+            _follow(store, registry)
+        resyncs = [asyncio.create_task(self._resync(store)) for store in self._stores]
 
         @kopf.on.cleanup(registry=registry)
         async def stopping(**_: Any) -> None:
@@ -66,34 +68,40 @@ class Watches:
             stop_flag=stop,
         )
 
-    async def _resync(self, store: Store[Any], relisted: asyncio.Event) -> None:
+    async def _list(self, store: Store[Any]) -> None:
         while True:
-            # The timer is for a new list that came back empty, which gives no event.
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(relisted.wait(), RESYNC_SECONDS)
-            await asyncio.sleep(RESYNC_GAP_SECONDS)
+            try:
+                return await store.resync(self._client, self._namespaces)
+            except ClusterError as error:
+                if not error.passing:
+                    raise
+                log.warning("cannot list %s: %s", store.resource.plural, error)
+                await asyncio.sleep(RETRY_SECONDS)
+
+    async def _resync(self, store: Store[Any]) -> None:
+        """A watch that starts over never reports the deletions that it missed."""
+        relisted = self._relisted[store.resource.plural]
+        while True:
+            await relisted.wait()
+            await asyncio.sleep(RETRY_SECONDS)  # One list of ours for all of kopf's pages and namespaces.
             relisted.clear()
             try:
-                await store.resync(self._client, self._namespaces)
+                await self._list(store)
             except ClusterError as error:
                 log.warning("cannot list %s: %s", store.resource.plural, error)
                 relisted.set()
 
-    async def _login(self, **_: Any) -> kopf.ConnectionInfo:
-        """kopf's own logins never read a rotated token until one is refused."""
-        configuration = await self._client.log_in()
-        scheme, _space, token = (await configuration.get_api_key_with_prefix("BearerToken") or "").partition(" ")
-        return kopf.ConnectionInfo(
-            server=configuration.host,
-            ca_path=configuration.ssl_ca_cert,
-            insecure=not configuration.verify_ssl,
-            scheme=scheme or None,
-            token=token or None,
-            certificate_path=configuration.cert_file,
-            private_key_path=configuration.key_file,
-            proxy_url=configuration.proxy,
-            expiration=datetime.now(UTC) + CREDENTIALS_LAST if token else None,
-        )
+    async def _login(self, **_: Any) -> kopf.AiohttpSession:
+        return kopf.AiohttpSession(server=self._client.host, aiohttp_session=self._client.session(self._notice_lists))
+
+    async def _notice_lists(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        """The only sure sign that a watch has started over: a list that comes back empty gives no event."""
+        response = await send(request)
+        if response.ok and "watch" not in request.url.query and (relisted := self._relisted.get(request.url.name)):
+            relisted.set()
+        return response
 
     def _settings(self) -> kopf.OperatorSettings:
         settings = kopf.OperatorSettings()
@@ -104,6 +112,8 @@ class Watches:
         settings.persistence.diffbase_storage = _NoDiffBase()
         settings.queueing.idle_timeout = 0.1
         settings.networking.request_timeout = 30
+        # With kopf's growing delays, the pools would be writing again well before their cache had caught up.
+        settings.networking.error_backoffs = [RETRY_SECONDS] * (PATIENCE_SECONDS // RETRY_SECONDS)
         settings.watching.chunk_size = 500
         settings.watching.connect_timeout = 10
         settings.watching.server_timeout = 300
@@ -114,17 +124,10 @@ class Watches:
         return settings
 
 
-def _follow(store: Store[Any], registry: kopf.OperatorRegistry) -> asyncio.Event:
-    """Returns an event that is set whenever the watch has had to start over."""
-    relisted = asyncio.Event()
-
+def _follow(store: Store[Any], registry: kopf.OperatorRegistry) -> None:
     @kopf.on.event(store.resource.group_version, store.resource.plural, id=store.resource.plural, registry=registry)
     async def changed(event: Any, **_: Any) -> None:
         if event["type"] == "DELETED":
             store.deleted(event["object"])
         else:
             store.put(event["object"])
-        if event["type"] is None:
-            relisted.set()
-
-    return relisted

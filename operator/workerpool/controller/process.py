@@ -6,16 +6,16 @@ import os
 import signal
 import socket
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from prometheus_client import REGISTRY
+from prometheus_client import REGISTRY, disable_created_metrics
 
 from workerpool.api.names import Key
 from workerpool.cluster.client import POOLS, Client, ClusterError, connect
 from workerpool.cluster.lease import Lease
 from workerpool.cluster.watches import Watches
 from workerpool.controller import server
-from workerpool.controller.metrics import PoolMetrics
+from workerpool.controller.metrics import OperatorMetrics
 from workerpool.controller.pools import Pools
 
 log = logging.getLogger(__name__)
@@ -56,18 +56,25 @@ async def _check_access(client: Client, options: Options) -> None:
     except ClusterError as error:
         if error.status == 404:
             raise ClusterError(404, "the CRD is not installed: run `workerpool crd | kubectl apply -f -`") from None
-        raise
+        if error.status != 429:  # Busy, but there.
+            raise
 
 
 async def _serve(client: Client, options: Options) -> None:
     # A restarted container keeps its pod's name, and so takes its own lease back without waiting.
     identity = socket.gethostname() if client.in_cluster else f"{socket.gethostname()}-{os.getpid()}"
     lease = Lease(client, Key(options.lease_namespace or client.namespace, options.lease), identity)
-    pools = Pools(replace(client, may_write=lease.held), options.selector, options.identity_namespaces)
-    REGISTRY.register(PoolMetrics(pools.running))
+    pools = Pools(client.fenced(lease.seconds_to_write), options.selector, options.identity_namespaces)
+    disable_created_metrics()  # type: ignore[no-untyped-call]
+    metrics = OperatorMetrics(pools.running, lease.held)
+    REGISTRY.register(metrics)
     async with server.serve(None if client.in_cluster else "127.0.0.1", options.port, REGISTRY):
-        await lease.acquire()
-        await _lead(lease, pools, Watches(client, pools.stores, options.namespaces))
+        timing = asyncio.create_task(metrics.time_the_loop())
+        try:
+            await lease.acquire()
+            await _lead(lease, pools, Watches(client, pools.stores, options.namespaces))
+        finally:
+            timing.cancel()
 
 
 async def _lead(lease: Lease, pools: Pools, watches: Watches) -> None:

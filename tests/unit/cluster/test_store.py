@@ -57,3 +57,21 @@ async def test_a_list_finds_missed_deletions_and_respects_what_happened_since():
 
     await pods.resync(Listing(Page([body("deleted", 2, "deleted")], 10), meanwhile), [])
     assert list(pods.of(POOL)) == ["created"]
+
+
+def test_the_answer_to_a_write_does_not_bring_back_what_was_deleted_meanwhile():
+    pods = store()
+    pods.put(body("a", 1, "running"))
+    pods.deleted(body("a", 3))
+    pods.put(body("a", 2, "patched"))
+    assert list(pods.of(POOL)) == []
+    pods.put(body("a", 4, "has its label again"))
+    assert list(pods.of(POOL)) == ["has its label again"]
+
+
+def test_an_object_that_cannot_be_read_is_left_out(caplog):
+    pods = store()
+    pods.put({"metadata": body("odd", 1)["metadata"]})
+    pods.put(body("a", 2, "sound"))
+    assert list(pods.of(POOL)) == ["sound"]
+    assert "cannot make sense of pods team/odd" in caplog.text
