@@ -16,6 +16,11 @@ watchNamespaces: []
 # Manage only the pools whose labels match, such as "shard=a". Releases must not overlap.
 selector: ""
 
+cloudIdentity:
+  # Pools in these namespaces may read their queues with the operator's own cloud identity, such as an IAM role
+  # on its service account. Everywhere else, a pool must bring its own credentials.
+  namespaces: []
+
 crds:
   # Upgrades update the CRD, and uninstalling keeps it and every pool.
   # Turn this off where another release, or `workerpool crd | kubectl apply -f -`, provides it.
@@ -42,6 +47,25 @@ port: 8080
 metrics:
   service:
     enabled: true
+    annotations: {}
+  # These two need the Prometheus Operator. Give them the labels that your Prometheus selects.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    interval: 30s
+  # The alerts in files/alerts.yaml. They cover every pool, so enable them in one release only.
+  prometheusRule:
+    enabled: false
+    labels: {}
+    # Added to each alert, for routing.
+    alertLabels: {}
+    # The names of alerts to leave out.
+    disabled: []
+  # files/dashboard.json, as a ConfigMap for Grafana's sidecar.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
     annotations: {}
 
 networkPolicy:
@@ -79,5 +103,7 @@ topologySpreadConstraints: []
 priorityClassName: ""
 extraArgs: []
 extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
 
 fullnameOverride: ""

@@ -21,6 +21,11 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | trunc 63 | quote }}
 {{- end }}
 
+{{/* The chart's labels, and the user's beside them. Takes (list $ LABELS). */}}
+{{- define "workerpool.labelsWith" -}}
+{{ merge (include "workerpool.labels" (first .) | fromYaml) (last .) | toYaml }}
+{{- end }}
+
 {{- define "workerpool.serviceAccountName" -}}
 {{- if .Values.serviceAccount.create -}}
 {{ .Values.serviceAccount.name | default (include "workerpool.fullname" .) }}

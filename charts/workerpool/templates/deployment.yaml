@@ -10,7 +10,7 @@ spec:
     matchLabels: {{- include "workerpool.selectorLabels" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- merge (include "workerpool.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      labels: {{- include "workerpool.labelsWith" (list . .Values.podLabels) | nindent 8 }}
       annotations: {{- toYaml .Values.podAnnotations | nindent 8 }}
     spec:
       serviceAccountName: {{ include "workerpool.serviceAccountName" . | quote }}
@@ -30,6 +30,9 @@ spec:
             - --log-format={{ .Values.log.format }}
             {{- range .Values.watchNamespaces }}
             - --namespace={{ . }}
+            {{- end }}
+            {{- range .Values.cloudIdentity.namespaces }}
+            - --cloud-identity-for={{ . }}
             {{- end }}
             {{- with .Values.selector }}
             - {{ printf "--selector=%s" . | quote }}
@@ -60,10 +63,16 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
       volumes:
         # TLS libraries load client keys from files, which should never reach a disk.
         - name: tmp
           emptyDir: {medium: Memory, sizeLimit: 16Mi}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
       {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" "topologySpreadConstraints" }}
       {{- with get $.Values $field }}
       {{- dict $field . | toYaml | nindent 6 }}
