@@ -31,7 +31,8 @@ async def measure(broker: Broker) -> str:
             sample = await read()
             cpu.append((time.process_time() - cpu_before) * 1000)
             wall.append((time.perf_counter() - wall_before) * 1000)
-    return f"{sample.waiting:>9,} seen  CPU {sum(cpu) / SECONDS:5.2f} ms, worst {max(cpu):5.2f}  slowest {max(wall):6.1f} ms"
+    cost = f"CPU {sum(cpu) / SECONDS:5.2f} ms, worst {max(cpu):5.2f}"
+    return f"{sample.waiting:>9,} seen  {cost}  slowest {max(wall):6.1f} ms"
 
 
 def main() -> None:

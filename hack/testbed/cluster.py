@@ -51,10 +51,10 @@ class Cluster:
         return created
 
     def kubectl(self, *arguments: str, stdin: str | None = None) -> str:
-        return _run(self._command("kubectl", *arguments), stdin)
+        return _run(self.command("kubectl", *arguments), stdin)
 
     def helm(self, *arguments: str, stdin: str | None = None) -> str:
-        return _run(self._command("helm", *arguments), stdin)
+        return _run(self.command("helm", *arguments), stdin)
 
     def apply(self, *manifests: Manifest) -> str:
         return self.kubectl("apply", "--filename=-", stdin=yaml.safe_dump_all(manifests))
@@ -83,7 +83,7 @@ class Cluster:
     @contextmanager
     def port_forward(self, target: str, port: int) -> Iterator[int]:
         """Yield a local port that leads to `target`, such as "service/redis". On kind, pod IPs are out of reach."""
-        command = self._command("kubectl", "port-forward", "--address=127.0.0.1", target, f":{port}")
+        command = self.command("kubectl", "port-forward", "--address=127.0.0.1", target, f":{port}")
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
             assert process.stdout
             try:
@@ -96,7 +96,7 @@ class Cluster:
             finally:
                 process.kill()
 
-    def _command(self, program: str, *arguments: str) -> list[str]:
+    def command(self, program: str, *arguments: str) -> list[str]:
         return [str(tool(program)), f"--kubeconfig={self.kubeconfig}", f"--namespace={self.namespace}", *arguments]
 
 

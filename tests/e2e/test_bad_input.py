@@ -18,6 +18,8 @@ REFUSED = [
     ({"source": None}, "or set replicas"),
     ({"source": {"redisStreams": None}}, "exactly one kind"),
     ({"source": {"redisStreams": {"urlFrom": {"secretKeyRef": {"name": "a", "key": "b"}}}}}, "one of url and urlFrom"),
+    ({"template": None, "templateFrom": {"statefulSet": "workers"}}, "a StatefulSet cannot be taken over"),
+    ({"templateFrom": {"deployment": "workers"}}, "one of template and templateFrom"),
     ({"template": GRACE}, "remove terminationGracePeriodSeconds and set drain.timeout"),
     ({"template": {"spec": {"containers": []}}}, "add the worker's container"),
     ({"template": {"spec": {"nodeSelectr": {}}}}, 'unknown field "spec.template.spec.nodeSelectr"'),

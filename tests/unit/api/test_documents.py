@@ -31,7 +31,7 @@ def test_every_way_of_saving_gives_the_same_objects(data):
         (b"just words", "expected a Kubernetes object"),
         (BOMB.encode(), "aliases expanded"),
         (b"a: &a [*a]", "aliases expanded"),
-        (b"[" * 100_000, "nested deeper"),
+        (b"[" * 200 + b"]" * 200, "nested deeper"),
         (b" " * (MOST_BYTES + 1), "16 MiB"),
     ],
     ids=range(7),

@@ -50,7 +50,7 @@ class Broker(ABC):
 
     @abstractmethod
     def workers(self, pod, slots):
-        """A context manager: real workers with this many slots in all, on a host named `pod`. It yields once they run."""
+        """A context manager: real workers with this many slots, on a host named `pod`. It yields once they run."""
 
     @abstractmethod
     def fill(self, jobs):
