@@ -15,7 +15,7 @@ export PATH := $(PATH):$(dir $(OWN_UV))
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help demo test lint unit integration e2e generate cluster-up cluster-down
+.PHONY: help demo test lint unit integration e2e generate single-file cluster-up cluster-down
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -42,6 +42,9 @@ e2e: | $(UV) ## Test on a real cluster; a part of it with ARGS="-k name"
 
 generate: | $(UV) ## Rewrite the files that are generated from the models
 	$(RUN) python -m hack.generate
+
+single-file: | $(UV) ## Build dist/workerpool-run, the process master as one file
+	$(RUN) python -m hack.single_file
 
 cluster-up: | $(UV) ## Keep a test cluster running, to make repeated e2e runs quicker
 	@$(RUN) python -m hack.cluster up

@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from hack import single_file
 from hack.testbed.pool import worker_template
 from hack.testbed.waiting import stays, wait_until
 
@@ -41,6 +42,27 @@ def test_a_worker_that_keeps_taking_jobs_is_reported_once_until_a_release_fixes_
 
     pool.release("2")
     pool.wait_for_condition("DrainHealthy")
+
+
+def test_the_same_worker_under_workerpool_run_drains_cleanly(bed, tmp_path):
+    single_file.build(tmp_path / "workerpool-run")
+    bed.cluster.kubectl("create", "configmap", "master", f"--from-file={tmp_path / 'workerpool-run'}")
+    queue, master = bed.queue("mastered"), ["python", "/master/workerpool-run", "--processes", "2", "--"]
+    mount = {"name": "master", "mountPath": "/master"}
+    template = worker_template(queue, command=[*master, "python", "worker.py"], volumeMounts=[mount])
+    template["spec"]["volumes"] = [{"name": "master", "configMap": {"name": "master"}}]
+    pool = bed.pool("mastered", queue, replicas=1, concurrency=2, template=template)
+    held = queue.send(2)
+    pool.wait_for_running_jobs(2)
+    queue.send(2)
+    pool.patch(replicas=0)
+    wait_until(lambda: queue.log().sigterms, "the workers have been told to stop")
+    time.sleep(1)  # The log shows only the first worker's signal.
+    queue.finish(held)
+    pool.wait_for_pods(0)
+    assert [run.job for run in queue.log().runs] == [run.job for run in queue.log().done]
+    assert {run.job for run in queue.log().done} == set(held)
+    stays(lambda: pool.condition("DrainHealthy")["status"] == "True" and not warnings(pool), "nothing is raised")
 
 
 def test_a_worker_that_gives_up_on_its_job_and_exits_with_zero_is_reported(bed):

@@ -117,4 +117,10 @@ def test_restarting_a_child_deployment_does_not_double_its_pods(bed):
     with pytest.raises(CommandFailed, match="paused"):
         bed.cluster.kubectl("rollout", "restart", f"deployment/{deployment.name}")
     deployment.patch({"spec": {"template": {"metadata": {"annotations": {"reloader": "now"}}}}})
-    stays(lambda: len(pool.pods_seen) == 2, "no pod is added")
+
+    def undone():
+        deployment.reload()
+        return deployment.obj["spec"].get("paused") and "reloader" not in str(deployment.obj["spec"]["template"])
+
+    wait_until(undone, "the edit has been undone")
+    assert len(pool.pods_seen) == 2

@@ -1,11 +1,11 @@
 """How to reach a broker: the block that every source kind shares."""
 
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from workerpool.api.model import Model, Name, ObjectName, both_or_neither, exactly_one
+from workerpool.api.model import Model, Name, ObjectName, Rule, both_or_neither, exactly_one
 
 Url = Annotated[str, Field(min_length=1, max_length=2048)]
 
@@ -40,7 +40,7 @@ class Tls(Model):
 
 
 class Connection(Model):
-    rules = (exactly_one("url", "url_from", message="set one of url and urlFrom"),)
+    rules: ClassVar[tuple[Rule, ...]] = (exactly_one("url", "url_from", message="set one of url and urlFrom"),)
 
     url: Url | None = None
     """The broker's address. A short host name resolves in the pool's namespace, as it does for the workers."""

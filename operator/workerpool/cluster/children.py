@@ -9,7 +9,7 @@ from itertools import islice
 from workerpool.api import names
 from workerpool.api.names import Json, Key
 from workerpool.api.spec import Drain
-from workerpool.cluster.client import DEPLOYMENTS, PODS, Client, ClusterError
+from workerpool.cluster.client import DEPLOYMENTS, JSON_PATCH, PODS, Client, ClusterError
 from workerpool.cluster.original import Original
 from workerpool.cluster.store import Store, V
 from workerpool.fleet import manifests, victims
@@ -65,16 +65,32 @@ class Children:
 
     async def maintain(self, new: str, concurrency: int) -> None:
         for revision, seen in self.own().items():
-            metadata: Json = {}
+            annotations: dict[str, str] = {}
+            changes: Json = {"metadata": {"annotations": annotations}}
             if seen.owner_uid is None:
-                metadata["ownerReferences"] = [manifests.owner_reference(self.pool.name, self.uid)]
+                changes["metadata"]["ownerReferences"] = [manifests.owner_reference(self.pool.name, self.uid)]
             if revision == new and seen.concurrency != concurrency:
-                metadata["annotations"] = {names.CONCURRENCY_ANNOTATION: str(concurrency)}
+                annotations[names.CONCURRENCY_ANNOTATION] = str(concurrency)
             # A paused Deployment still scales, but cannot start a rollout of its own, outside our budget.
             # Paused any sooner, it would never get its ReplicaSet.
-            if metadata or (seen.has_replica_set and not seen.paused):
-                changes = {"metadata": metadata, "spec": {"paused": seen.has_replica_set}}
+            if seen.recorded_digest is None and seen.one_replica_set:
+                annotations[names.TEMPLATE_DIGEST_ANNOTATION] = seen.template_digest
+            if not seen.paused and (seen.recorded_digest or seen.one_replica_set):
+                changes["spec"] = {"paused": True}
+            if annotations or "spec" in changes or seen.owner_uid is None:
                 await self._patch(self.deployment_store, self._key(revision), changes)
+
+    async def restore(self, revision: str, template: Json) -> None:
+        """Undoes someone's edit. It stays unpaused until any pods of the edited template have gone."""
+        key, recorded = self._key(revision), names.TEMPLATE_DIGEST_ANNOTATION.replace("/", "~1")
+        patch: list[Json] = [
+            {"op": "add", "path": "/spec/template", "value": template},
+            {"op": "add", "path": "/spec/paused", "value": False},
+            {"op": "remove", "path": f"/metadata/annotations/{recorded}"},
+        ]
+        path = DEPLOYMENTS.path(*key)
+        self.deployment_store.put(await self.client.request("PATCH", path, patch, content_type=JSON_PATCH))
+        self._log(f"undid an edit to the template of {key.name}: change the pool's template instead")
 
     async def apply(self, step: Step, drain: Drain, why: str) -> None:
         deployments = self.deployments()

@@ -77,7 +77,7 @@ class OperatorMetrics(Collector):
 
 
 def _state(pools: Sequence[Pool]) -> Iterator[Metric]:
-    statuses = {pool.key: pool._publisher.published for pool in pools}
+    statuses = {pool.key: pool.status for pool in pools}
     for name, (meaning, type) in _CONDITIONS.items():
         found = ((key, status.condition(type)) for key, status in statuses.items() if status.conditions)
         yield _gauge(name, meaning, ((key, each is not None and each.status == "True") for key, each in found))

@@ -62,6 +62,10 @@ class Pool:
             stalled = (condition := status.condition("Stalled")) is not None and condition.reason == report.NO_PROGRESS
             self._progress = rules.resume(status.update_revision, status.current_revision, stalled, now)
 
+    @property
+    def status(self) -> Status:
+        return self._publisher.published
+
     def update(self, seen: SeenPool) -> None:
         self._seen = seen
         self.wake()
@@ -104,7 +108,7 @@ class Pool:
             try:
                 await self._follow(Spec.model_validate(seen.spec), seen.restarted_at)
             except ValidationError as error:
-                status = report.report_invalid(self._publisher.published, seen.generation, error)
+                status = report.report_invalid(self.status, seen.generation, error)
                 return await self._publisher.publish(status, time.time())
             self._followed = seen
         assert self._release
@@ -143,7 +147,7 @@ class Pool:
             key = Key(self.key.namespace, name)
             original = Original(self._children.client, key, changed=self.wake, pod_changed=self.pod_changed)
             await original.refresh()
-            if self._release is None and (published := self._publisher.published.original):
+            if self._release is None and (published := self.status.original):
                 original.drained_to = published.drained_to
             self.meter.start_from(original.deployment.replicas if original.deployment else 0)
             self._replace_task("original", original.follow())
@@ -216,7 +220,7 @@ class Pool:
             takes_no_jobs=self._doubts(plan) and self._workers.trial.deaf,
             drain_health=self.drains.condition(plan.revision, pods, now),
             original=original.summary() if original else None,
-            previous=self._publisher.published,
+            previous=self.status,
         )
 
     def _log_failure(self, error: Exception) -> None:

@@ -41,7 +41,9 @@ class Release:
         if template and asked.revision not in self._children.own() and time.time() >= self._retry_at:
             await self._create(template)
         deployments = self._children.own()
-        if asked.revision in deployments:
+        if template and asked.revision in deployments:
+            if deployments[asked.revision].edited:
+                await self._children.restore(asked.revision, self._manifest(template)["spec"]["template"])
             self.problem = None
             return asked
         for revision in (progress.revision, progress.stable, *deployments):
@@ -66,17 +68,21 @@ class Release:
             self.problem = None
         return original.template
 
-    async def _create(self, template: Json) -> None:
-        children, revision, spec = self._children, self._asked.revision, self.spec
-        if children.is_leaving(revision):
-            return
+    def _manifest(self, template: Json) -> Json:
+        children, spec = self._children, self.spec
         manifest = manifests.deployment(
-            children.pool, children.uid, revision, self._restarted(template), spec.drain, spec.concurrency
+            children.pool, children.uid, self._asked.revision, self._restarted(template), spec.drain, spec.concurrency
         )
         if spec.template_from:
             manifest["metadata"]["annotations"][names.BORROWED_TEMPLATE_ANNOTATION] = orjson.dumps(template).decode()
+        return manifest
+
+    async def _create(self, template: Json) -> None:
+        if self._children.is_leaving(self._asked.revision):
+            return
+        manifest = self._manifest(template)
         try:
-            await children.create(manifest)
+            await self._children.create(manifest)
         except ClusterError as error:
             if error.status == 409:
                 taken = f'Deployment "{manifest["metadata"]["name"]}" exists and is not this pool\'s'

@@ -2,6 +2,7 @@
 
 from typing import Literal, get_args
 
+from workerpool.fleet.manifests import GRACE_MARGIN_SECONDS
 from workerpool.fleet.observe import KILLED, SeenPod
 
 Cause = Literal["drained", "interrupted", "killed_at_deadline", "crashed", "out_of_memory", "evicted"]
@@ -24,7 +25,8 @@ def classify(seen: SeenPod, *, left_jobs: bool) -> Cause:
         return "evicted"
     if ending is None or stop is None or ending.at < stop.asked_at:
         return "crashed"
-    if killed and ending.at >= stop.deadline - CLOCK_SLACK_SECONDS:
+    # A process master kills its stragglers at the drain timeout, which is the margin before the kubelet would.
+    if killed and ending.at >= stop.deadline - GRACE_MARGIN_SECONDS - CLOCK_SLACK_SECONDS:
         return "killed_at_deadline"
     if left_jobs:
         return "interrupted"

@@ -21,8 +21,11 @@ _TRACKING_LABELS = ("app.kubernetes.io/instance", "argocd.argoproj.io/instance",
 
 def revision_of(template: Json, drain: Drain) -> str:
     """Covers only what the user wrote, so that upgrading the operator restarts no worker."""
-    written = [template, timeout_seconds(drain), drain.timeout_env]
-    return hashlib.sha256(json.dumps(written, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:8]
+    return digest([template, timeout_seconds(drain), drain.timeout_env])
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:8]
 
 
 def deployment_name(pool: str, revision: str) -> str:
@@ -74,7 +77,13 @@ def deployment(pool: Key, uid: str, revision: str, template: Json, drain: Drain,
             "annotations": {names.CONCURRENCY_ANNOTATION: str(concurrency)},
             "ownerReferences": [owner_reference(pool.name, uid)],
         },
-        "spec": {"replicas": 0, "selector": {"matchLabels": selector}, "template": pod},
+        "spec": {
+            "replicas": 0,
+            "selector": {"matchLabels": selector},
+            "template": pod,
+            # It never rolls by itself. If someone makes it, this keeps the harm to one pod and adds none.
+            "strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}},
+        },
     }
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from workerpool.api import names
 from workerpool.api.names import Json
 from workerpool.api.units import parse_time
-from workerpool.fleet.manifests import deployment_name, prestop_sleep_seconds
+from workerpool.fleet.manifests import deployment_name, digest, prestop_sleep_seconds
 from workerpool.fleet.state import Fleet, Pod, Revision, Work
 
 KILLED = 137
@@ -63,10 +63,18 @@ class SeenDeployment:
     concurrency: int
     created_at: float
     paused: bool
-    has_replica_set: bool
+    one_replica_set: bool
+    """Its controller has caught up, and all of its pods are of its present template."""
     deleting: bool
     problem: str | None = None
     """Why its pods cannot be created, such as a full quota."""
+    template_digest: str = ""
+    recorded_digest: str | None = None
+    """What the digest was when the pool paused it."""
+
+    @property
+    def edited(self) -> bool:
+        return self.recorded_digest not in (None, self.template_digest)
 
 
 def see_pod(body: Json) -> SeenPod | None:
@@ -136,19 +144,24 @@ def _pod_problem(conditions: Json, containers: list[Json]) -> str | None:
 
 def see_deployment(body: Json) -> SeenDeployment:
     metadata, annotations = body["metadata"], body["metadata"].get("annotations", {})
+    status = body.get("status", {})
     concurrency = annotations.get(names.CONCURRENCY_ANNOTATION, "")
-    failures = [each for each in body.get("status", {}).get("conditions", ()) if each["type"] == "ReplicaFailure"]
+    failures = [each for each in status.get("conditions", ()) if each["type"] == "ReplicaFailure"]
     return SeenDeployment(
         name=metadata["name"],
-        revision=metadata["labels"].get(names.REVISION_LABEL, ""),
+        revision=metadata.get("labels", {}).get(names.REVISION_LABEL, ""),
         owner_uid=_controller(metadata).get("uid"),
         replicas=body["spec"]["replicas"],
         concurrency=max(1, int(concurrency)) if concurrency.isdecimal() else 1,
         created_at=parse_time(metadata["creationTimestamp"]),
         paused=body["spec"].get("paused", False),
-        has_replica_set="deployment.kubernetes.io/revision" in annotations,
+        one_replica_set="deployment.kubernetes.io/revision" in annotations
+        and status.get("observedGeneration") == metadata["generation"]
+        and status.get("updatedReplicas") == status.get("replicas"),
         deleting="deletionTimestamp" in metadata,
         problem=failures[0].get("message") if failures else None,
+        template_digest=digest(body["spec"]["template"]),
+        recorded_digest=annotations.get(names.TEMPLATE_DIGEST_ANNOTATION),
     )
 
 

@@ -46,7 +46,7 @@ def attribute(
     left_behind = set()
     orphaned = unmatched = 0
     for holder in sample.holders:
-        words = _words(holder.name)
+        words = words_in(holder.name)
         if pod := next((pod_named[word] for word in words if word in pod_named), None):
             held[pod].append(holder)
         elif holder.jobs and (gone := next((word for word in words if word in departed), None)):
@@ -61,8 +61,10 @@ def attribute(
     # Where workers go by their pods' names, a pod that is not named holds nothing.
     if (held or not unmatched) and not sample.lists_idle:
         work = {seen.pod.name: IDLE for seen in pods} | work
+    if sample.running is None:
+        return Attribution(sample, work, frozenset(left_behind))
     prefetched = sum(max(0, each.jobs - concurrency) for each in work.values())
-    running = max(0, (sample.running or 0) - prefetched - orphaned)
+    running = max(0, sample.running - prefetched - orphaned)
     sample = replace(sample, waiting=sample.waiting + prefetched, running=running, orphaned=sample.orphaned + orphaned)
     return Attribution(sample, work, frozenset(left_behind), names_every_worker=not unmatched)
 
@@ -75,7 +77,7 @@ def _total(holders: list[Holder]) -> Work:
 
 
 @lru_cache(maxsize=4096)
-def _words(name: str) -> tuple[str, ...]:
+def words_in(name: str) -> tuple[str, ...]:
     """Each run of whole words that could be a pod's name or address: "celery@w-1:7" holds "w-1", but not "w-10"."""
     return (name, *_runs(name[:200]))
 

@@ -77,19 +77,19 @@ def _find(role: str, chosen: str | None, header: list[str]) -> Column | None:
         case []:
             return None
         case [index]:
-            return Column(index, header[index], _UNIT_NAMED.get(_words(header[index])[-1]))
+            return Column(index, header[index], _UNIT_NAMED.get(words_in(header[index])[-1]))
         case several:
             names = " or ".join(repr(header[index]) for index in several[:5])
             raise SimulationError(f"the {role} could be in {names}: choose one with --{role}-column")
 
 
-def _words(name: str) -> list[str]:
+def words_in(name: str) -> list[str]:
     return re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()) or [""]
 
 
 def _stem(name: str) -> str:
     """Both "enqueuedAt" and "Enqueued time (ms)" give "enqueued"."""
-    words = [word for word in _words(name) if word not in _UNIT_NAMED]
+    words = [word for word in words_in(name) if word not in _UNIT_NAMED]
     if words == ["run", "at"]:
         return "scheduled"
     return " ".join([word for word in words if word not in _FILLERS] or words[:1])

@@ -21,7 +21,7 @@ HEALTHY = Situation(
     sizing=Sizing(replicas=4, wanted=4, cause="backlog", sample=Sample(waiting=1, running=3)),
     startup_seconds=None,
     source_error=None,
-    deployment=SeenDeployment("reports-b", "b", "uid", 4, 1, 0, paused=True, has_replica_set=True, deleting=False),
+    deployment=SeenDeployment("reports-b", "b", "uid", 4, 1, 0, paused=True, one_replica_set=True, deleting=False),
     pods=[],
     census=Census(serving=2, available=2, draining=0, updated=2, updated_available=2, rolled_out=True),
     progress=Progress("b", "b"),

@@ -24,6 +24,7 @@ def ended(at, code, **details):
         ({"stop": STOP, "ending": ended(100, 143)}, True, "interrupted"),
         ({"stop": STOP, "ending": ended(710, 137)}, True, "killed_at_deadline"),
         ({"stop": STOP, "ending": ended(710, 137), "evicted": True}, True, "killed_at_deadline"),
+        ({"stop": STOP, "ending": ended(700, 137)}, True, "killed_at_deadline"),
         ({"stop": STOP, "ending": ended(130, 1)}, False, "crashed"),
         ({"ending": ended(50, 1)}, False, "crashed"),
         ({"ending": ended(50, 0)}, False, "crashed"),
