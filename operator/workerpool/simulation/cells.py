@@ -12,6 +12,7 @@ EARLIEST_UNIX_TIME = 1e8
 """1973. A smaller number counts from the start of the trace."""
 
 _CLOCK = re.compile(r"(?:(\d+) days?,? )?(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
+_THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _YEAR_FIRST = re.compile(r"^(\d{4})/(\d\d)/(\d\d)")
 _DOTTED_DATE = re.compile(r"^(\d\d)\.(\d\d)\.(\d{4}),?")
 _ZONE_NAME = re.compile(r" ?(UTC|GMT)$")
@@ -68,8 +69,10 @@ class Notation:
             raise ValueError("is not a time: write seconds or 2026-01-05 09:30:00, or pass --time-format") from None
 
     def _number(self, text: str) -> float | None:
+        if "," in text and not self.decimal_comma and _THOUSANDS_OR_DECIMALS.fullmatch(text):
+            raise ValueError("has a comma that may mark thousands or decimals: write numbers as 1234.5")
         try:
-            number = float(text.replace(",", ".") if self.decimal_comma else text)
+            number = float(text.replace(",", "."))
         except ValueError:
             return None
         return number if math.isfinite(number) else None

@@ -65,15 +65,22 @@ def choose(header: list[str], layout: Layout) -> tuple[Column, ...]:
     )
 
 
-def _find(role: str, chosen: str | None, header: list[str]) -> Column | None:
+def has_arrival(header: list[str], layout: Layout) -> bool:
+    return bool(_candidates("arrival", layout.arrival, header))
+
+
+def _candidates(role: str, chosen: str | None, header: list[str]) -> list[int]:
     if chosen:
-        groups = [[index for index, name in enumerate(header) if name.casefold() == chosen.strip().casefold()]]
-        if not groups[0]:
+        return [index for index, name in enumerate(header) if name.casefold() == chosen.strip().casefold()]
+    stems = [_stem(name) for name in header]
+    groups = ([index for index, stem in enumerate(stems) if stem in names] for names in map(str.split, _NAMES[role]))
+    return next(filter(None, groups), [])
+
+
+def _find(role: str, chosen: str | None, header: list[str]) -> Column | None:
+    match _candidates(role, chosen, header):
+        case [] if chosen:
             raise SimulationError(f"there is no column {chosen!r}. {_listed(header)}")
-    else:
-        stems = [_stem(name) for name in header]
-        groups = [[index for index, stem in enumerate(stems) if stem in names.split()] for names in _NAMES[role]]
-    match next(filter(None, groups), []):
         case []:
             return None
         case [index]:

@@ -23,7 +23,11 @@ LONGEST_LINE = 2**20
 LONGEST_JOB_SECONDS = 7 * 86400
 LONGEST_SPAN_DAYS = 400
 
-_DELIMITERS = ",;\t|"
+MOST_TITLE_LINES = 20
+LONGEST_HEADER = 20_000
+
+_DELIMITERS = ";\t|,"
+"""The comma is last, for beside any other it is a decimal one."""
 _NO_VALUE = {"", "NULL", "null", "\\N", "None"}
 
 
@@ -67,16 +71,25 @@ def _lines(text: TextIO) -> Iterator[str]:
         yield line
 
 
-def _rows(lines: Iterator[str]) -> tuple[str, Iterator[tuple[int, list[str]]]]:
-    """The delimiter, and each row that has anything in it, with the line that it begins on."""
-    preamble = ("#", "sep=")
-    numbered = enumerate(lines)
-    skipped, first = next((each for each in numbered if each[1].strip() and not each[1].startswith(preamble)), (0, ""))
-    # A semicolon or a tab wins a tie, for the commas beside it are decimal ones.
-    delimiter = max(_DELIMITERS, key=lambda mark: (first.count(mark) - (mark == "," and first[:1].isdigit()), mark))
-    delimiter = delimiter if delimiter in first else ","
+def _find_header(lines: list[str], layout: Layout) -> tuple[int, str]:
+    """How many lines of titles and comments come before the header, and its delimiter."""
+    for skipped, line in enumerate(lines):
+        for delimiter in _DELIMITERS:
+            names = [name.strip().strip('"') for name in line.split(delimiter)]
+            if sum(map(bool, names)) > 1 and columns.has_arrival(names, layout):
+                return skipped, delimiter
+    skipped, line = next((each for each in enumerate(lines) if each[1].strip()), (0, ""))
+    return skipped, next((delimiter for delimiter in _DELIMITERS if delimiter in line), ",")
+
+
+def _rows(lines: Iterator[str], layout: Layout) -> tuple[str, Iterator[tuple[int, list[str]]]]:
+    """The delimiter, and each row from the header on that has anything in it, with the line that it begins on."""
+    opening = list(itertools.islice(lines, MOST_TITLE_LINES))
+    skipped, delimiter = _find_header([line[:LONGEST_HEADER] for line in opening], layout)
     csv.field_size_limit(LONGEST_LINE)
-    reader = csv.reader(itertools.chain([first], lines), delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        itertools.chain(opening[skipped:], lines), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
 
     def rows() -> Iterator[tuple[int, list[str]]]:
         line = skipped + 1
@@ -92,7 +105,7 @@ def _rows(lines: Iterator[str]) -> tuple[str, Iterator[tuple[int, list[str]]]]:
 
 
 def _read(lines: Iterator[str], layout: Layout) -> TraceFile:
-    delimiter, rows = _rows(lines)
+    delimiter, rows = _rows(lines, layout)
     if not (first := next(rows, None)):
         raise SimulationError("the file is empty")
     header = [name.strip() for name in first[1]]
@@ -102,7 +115,7 @@ def _read(lines: Iterator[str], layout: Layout) -> TraceFile:
         chosen = columns.choose(header, layout)
     except SimulationError as error:
         raise SimulationError(f"line {first[0]}: {error}") from None
-    read_job = _job_reader(chosen, layout, len(header), decimal_comma=delimiter != ",")
+    read_job = _job_reader(chosen, layout, len(header), decimal_comma=delimiter == ";")
 
     arrivals, services, job_lines, unfinished = array("d"), array("d"), array("L"), []
     for line, row in rows:

@@ -6,6 +6,7 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Protocol
 
 from workerpool.simulation.scenario import Scenario
@@ -47,6 +48,7 @@ class Outcome:
 
 
 def replay(scenario: Scenario, scaler: Scaler, on_progress: OnProgress | None = None) -> Outcome:
+    _refuse_endless(scenario, scaler)
     world = opening_world(scenario, first_pods := scenario.opening_pods())
     now = busy_at = 0.0
     for decisions in range(MOST_DECISIONS):
@@ -60,6 +62,16 @@ def replay(scenario: Scenario, scaler: Scaler, on_progress: OnProgress | None = 
         if on_progress and decisions % 1000 == 0:
             on_progress(len(world.starts) / len(world.trace))
     raise SimulationError(f"jobs were still waiting after {MOST_DECISIONS:,} decisions, which is the limit")
+
+
+def _refuse_endless(scenario: Scenario, scaler: Scaler) -> None:
+    """Times in milliseconds, read as seconds, are the usual cause."""
+    arrivals, limit = scenario.trace.arrivals, MOST_DECISIONS * scaler.period_seconds
+    too_long = f"over {limit // 86400:.0f} days, which is the limit"
+    if scenario.least_pod_seconds / scenario.goal.max_replicas > limit:
+        raise SimulationError(f"the largest fleet allowed would be busy for {too_long}: raise it, or check the units")
+    if arrivals[-1] > limit and sum(min(b - a, DOZE_AFTER_SECONDS) for a, b in pairwise(arrivals)) > limit:
+        raise SimulationError(f"jobs keep arriving for {too_long}: use fewer days, or pass --time-unit ms")
 
 
 def _next_decision(world: World, scaler: Scaler, quiet_seconds: float) -> float:
