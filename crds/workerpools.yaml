@@ -1603,11 +1603,12 @@ spec:
                             type: array
                             description: The states of a job that was given up on. Their count is reported, and adds no pods.
                           idColumn:
+                            default: id
+                            description: The job's unique id, by which running jobs are followed.
                             maxLength: 63
                             minLength: 1
                             pattern: ^[^\x00]+$
                             type: string
-                            description: The job's unique id. With it, a job that moves to another worker is noticed.
                           queueColumn:
                             maxLength: 63
                             minLength: 1
@@ -1637,7 +1638,8 @@ spec:
                             minLength: 1
                             pattern: ^[^\x00]+$
                             type: string
-                            description: When the job ended. With `startedAtColumn`, it gives the service time.
+                            description: When the job ended. Without it, jobs that take under a second are measured as longer
+                              than they are.
                           workerColumn:
                             maxLength: 63
                             minLength: 1

@@ -17,11 +17,16 @@ class StandIn:
     instructions: str = ""  # further Dockerfile lines
 
 
+POSTGRES = "postgresql=17"
+TEMPORAL = "temporalio-cli=1.7.0"
+
 STAND_INS = {
     "busybox:1": StandIn(),
     "node:20-slim": StandIn(("nodejs=20",)),
+    "postgres:17": StandIn((POSTGRES,)),
     "python:3.12-slim": StandIn(("python=3.12", "pip"), "RUN python -m compileall -q -j0 /usr/local/lib/python3.12"),
     "redis:8": StandIn((PACKAGE_OF["redis-server"],), "WORKDIR /data"),
+    "temporalio/temporal:1.7.0": StandIn((TEMPORAL,), "ENV HOME=/root USER=root"),
 }
 
 CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"

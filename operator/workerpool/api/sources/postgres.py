@@ -30,8 +30,8 @@ class JobsTable(Model):
     """The states of a job that a worker has taken. Leave it out if workers only hold a row lock while they work."""
     dead_states: Names | None = None
     """The states of a job that was given up on. Their count is reported, and adds no pods."""
-    id_column: Identifier | None = None
-    """The job's unique id. With it, a job that moves to another worker is noticed."""
+    id_column: Identifier = "id"
+    """The job's unique id, by which running jobs are followed."""
     queue_column: Identifier | None = None
     """The job's queue, for `queues` to choose by."""
     run_at_column: Identifier | None = None
@@ -41,7 +41,7 @@ class JobsTable(Model):
     started_at_column: Identifier | None = None
     """When a worker took the job."""
     finished_at_column: Identifier | None = None
-    """When the job ended. With `startedAtColumn`, it gives the service time."""
+    """When the job ended. Without it, jobs that take under a second are measured as longer than they are."""
     worker_column: Identifier | None = None
     """Text with the name or IP address of the pod that took the job, so that idle pods can be told from busy ones."""
 
