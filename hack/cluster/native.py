@@ -32,6 +32,9 @@ class ControlPlane(Cluster):
     def exists(self) -> bool:
         return (self.state / "programs").exists()
 
+    def processes(self) -> list[psutil.Process]:
+        return self._init().children()
+
     def provide(self, recipe: Recipe) -> str:
         raise SetupError(f"the cluster {self.name!r} has no node to load an image into")
 
@@ -40,7 +43,7 @@ class ControlPlane(Cluster):
         """Kill the API server for the length of the block. It is ready again on return."""
         (self.state / "programs/kube-apiserver.json").unlink()
         try:
-            for server in [child for child in self._init().children() if child.name() == "kube-apiserver"]:
+            for server in [child for child in self.processes() if child.name() == "kube-apiserver"]:
                 server.kill()
                 server.wait()
             yield
