@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from workerpool.api.units import count
 from workerpool.cli import quantities
 from workerpool.cli.failure import Failure
 from workerpool.cli.quantities import Output, duration_option
@@ -33,6 +32,7 @@ class Unit(StrEnum):
     s = "s"
     m = "m"
     h = "h"
+    d = "d"
 
 
 Column = Annotated[str | None, typer.Option(metavar="NAME", help="For a header that does not make it plain.")]
@@ -122,8 +122,8 @@ def _read(path: Path, layout: "Layout") -> "Trace":
     from workerpool.simulation.reader import read_trace
 
     file = read_trace(path, layout)
-    if lines := file.unfinished_lines:
-        _note(f"left out {count(len(lines), 'job')} with no {file.columns[-1]}, the first on line {lines[0]}")
+    for note in file.notes:
+        _note(note)
     return file.trace
 
 

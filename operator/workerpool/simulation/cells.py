@@ -2,17 +2,19 @@
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from workerpool.api.units import parse_duration
 
-SECONDS_IN = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
+SECONDS_IN = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0, "d": 86400.0}
 EARLIEST_UNIX_TIME = 1e8
 """1973. A smaller number counts from the start of the trace."""
 
 _CLOCK = re.compile(r"(?:(\d+) days?,? )?(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
 _THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_GROUPED = re.compile(r"\d{1,3}(?P<mark>[,.'\s])\d{3}(?:(?P=mark)\d{3})*(?:(?!(?P=mark))[.,]\d+)?")
 _YEAR_FIRST = re.compile(r"^(\d{4})/(\d\d)/(\d\d)")
 _DOTTED_DATE = re.compile(r"^(\d\d)\.(\d\d)\.(\d{4}),?")
 _ZONE_NAME = re.compile(r" ?(UTC|GMT)$")
@@ -56,7 +58,7 @@ class Notation:
             return self._unusual_time(text)
 
     def _unusual_time(self, text: str) -> float:
-        if _CLOCK.fullmatch(text):
+        with suppress(ValueError):
             return self.duration(text)
         iso = _DOTTED_DATE.sub(r"\3-\2-\1", _YEAR_FIRST.sub(r"\1-\2-\3", _ZONE_NAME.sub("", text)))
         try:
@@ -74,7 +76,9 @@ class Notation:
         try:
             number = float(text.replace(",", "."))
         except ValueError:
-            return None
+            if not (grouped := _GROUPED.fullmatch(text)):
+                return None
+            number = float(text.replace(grouped["mark"], "").replace(",", "."))
         return number if math.isfinite(number) else None
 
 

@@ -33,7 +33,6 @@ class Keda:
         self._target = settings.jobs_per_pod or goal.concurrency
         self._fewest, self._most = max(goal.min_replicas, settings.min_replicas), goal.max_replicas
         self._age_seconds = scenario.readings.age_seconds
-        self._polled_at = -math.inf
         self._active_at = 0.0
         self._highs = deque([(0.0, scenario.opening_pods())])
         """The recommendations in the stabilization window that no later one has matched, so the first is highest."""
@@ -42,20 +41,19 @@ class Keda:
         jobs, replicas = world.present(self._age_seconds), len(world.serving)
         if replicas:  # A target at zero switches the HPA off.
             replicas = self._autoscale(jobs, replicas, world.now)
-        if world.now - self._polled_at >= self._settings.polling_seconds:
+        if world.now % self._settings.polling_seconds < self.period_seconds:
             replicas = self._activate(jobs, replicas, world.now)
         world.scale(min(max(replicas, self._fewest), self._most))
 
     def _activate(self, jobs: int, replicas: int, now: float) -> int:
         """KEDA itself only moves between zero and one."""
-        self._polled_at = now
         if jobs:
             self._active_at = now
             return max(replicas, 1)
         return 0 if not self._fewest and now - self._active_at >= self._settings.cooldown_seconds else replicas
 
     def _autoscale(self, jobs: int, replicas: int, now: float) -> int:
-        close_enough = abs(jobs / (self._target * replicas) - 1) <= TOLERANCE
+        close_enough = 1 - TOLERANCE <= jobs / (self._target * replicas) <= 1 + TOLERANCE
         wanted = replicas if close_enough else math.ceil(jobs / self._target)
         highs = self._highs
         while highs and highs[-1][1] <= wanted:

@@ -29,13 +29,14 @@ def draw(comparison: Comparison, path: Path) -> None:
     edges = [width * index for index in range(BINS + 1)]
     firsts = [*(bisect_left(trace.arrivals, edge) for edge in edges[:-1]), len(trace)]
     times = [edge / per for edge in edges]
+    middles = [(begin + end) / 2 for begin, end in pairwise(times)]
 
     figure = Figure(figsize=(11, 7.5), dpi=130, layout="constrained")
     load, pods, waits = figure.subplots(3, sharex=True, height_ratios=(2, 4, 3))
     figure.suptitle(describe(scenario), x=0.01, ha="left", fontsize=11)
 
     load.stairs([(last - first) / width for first, last in pairwise(firsts)], times, fill=True, color="#8793a1")
-    _label(load, "Jobs arriving a second")
+    _label(load, "Arrivals (jobs/s)")
 
     busy = [jobs / scenario.goal.concurrency for jobs in _bin_means(_jobs_running(trace), edges)]
     pods.stairs(busy, times, fill=True, color=LOAD, label="The work itself")
@@ -44,15 +45,17 @@ def draw(comparison: Comparison, path: Path) -> None:
         cost = f"{title}: {outcome.pod_seconds / 3600:,.1f} pod-hours"
         pods.stairs(_bin_means(outcome.pods, edges), times, baseline=None, label=cost, **style)
         worst = [_p95(outcome.waits[first:last]) for first, last in pairwise(firsts)]
-        waits.stairs(worst, times, baseline=None, label=f"{title}: {share_in_time(outcome)} in time", **style)
+        in_time = f"{title}: {share_in_time(outcome)} in time"
+        waits.scatter(middles, worst, s=8, clip_on=False, label=in_time, **(style | {"linewidth": 0}))
     title, fixed = list(comparison.by_title.items())[-1]
     pods.axhline(fixed.peak_pods, color=STATIC, ls=":", label=f"{title}: {fixed.pod_seconds / 3600:,.1f} pod-hours")
     pods.yaxis.set_major_locator(MaxNLocator(nbins=6, integer=True))
     _label(pods, "Pods")
 
     waits.axhline(target, color=STATIC, ls="--", linewidth=1, label=f"Target: {format_duration(target)}")
-    _label(waits, "Wait in seconds, 95th percentile")
+    _label(waits, "p95 wait (s)")
     waits.set(xlim=(0, times[-1]), xlabel=f"{unit.capitalize()}, in steps of {format_duration(width)}")
+    figure.align_ylabels()
     figure.savefig(path, format=path.suffix[1:].lower())
 
 

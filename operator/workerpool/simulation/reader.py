@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-from workerpool.api.units import format_duration
+from workerpool.api.units import count, format_duration
 from workerpool.simulation import columns
 from workerpool.simulation.cells import EARLIEST_UNIX_TIME, Notation
 from workerpool.simulation.columns import Column, Layout
@@ -34,10 +34,8 @@ _NO_VALUE = {"", "NULL", "null", "\\N", "None"}
 @dataclass(frozen=True, slots=True)
 class TraceFile:
     trace: Trace
-    columns: tuple[str, ...]
-    """The arrival, then the duration or the start and finish."""
-    unfinished_lines: tuple[int, ...]
-    """Jobs that had not finished when the table was exported. They are left out."""
+    notes: tuple[str, ...]
+    """What the user should know of how it was read."""
 
 
 def read_trace(path: Path, layout: Layout | None = None) -> TraceFile:
@@ -129,8 +127,9 @@ def _read(lines: Iterator[str], layout: Layout) -> TraceFile:
             arrivals.append(arrival)
             services.append(service)
             job_lines.append(line)
+    last = chosen[-1].name
     if not arrivals:
-        raise SimulationError("none of its jobs has finished" if unfinished else "there are no jobs under the header")
+        raise SimulationError(f"{last} is empty in every row" if unfinished else "there are no jobs under the header")
 
     earliest, latest = min(arrivals), max(arrivals)
     if latest - earliest > LONGEST_SPAN_DAYS * 86400:
@@ -138,8 +137,22 @@ def _read(lines: Iterator[str], layout: Layout) -> TraceFile:
             f"line {job_lines[arrivals.index(earliest)]} and line {job_lines[arrivals.index(latest)]} are over "
             f"{LONGEST_SPAN_DAYS} days apart, which is the limit: correct one, or pass --time-unit ms"
         )
+    if not (layout.time_unit or chosen[0].unit) and _may_be_spreadsheet_days(earliest, latest):
+        raise SimulationError(
+            f"line {job_lines[0]}: {chosen[0].name} may count days, as a spreadsheet does, or seconds: "
+            "pass --time-unit d or --time-unit s"
+        )
     trace = trace_of(arrivals, services, clock_offset=0 if EARLIEST_UNIX_TIME < earliest < 1e11 else A_MONDAY)
-    return TraceFile(trace, tuple(column.name for column in chosen), tuple(unfinished))
+    notes = []
+    if unfinished:
+        notes += [f"left out {count(len(unfinished), 'job')} with no {last}, the first on line {unfinished[0]}"]
+    if len(chosen) == 2 and not (layout.duration_unit or chosen[1].unit):
+        notes += [f"bare numbers in {last} were read as seconds; --duration-unit changes that"]
+    return TraceFile(trace, tuple(notes))
+
+
+def _may_be_spreadsheet_days(earliest: float, latest: float) -> bool:
+    return 36_526 <= earliest < 55_000 and latest - earliest < LONGEST_SPAN_DAYS  # The years 2000 to 2050.
 
 
 def _job_reader(
