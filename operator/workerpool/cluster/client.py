@@ -207,7 +207,7 @@ async def _load_credentials(configuration: Configuration, context: str | None) -
             config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
             return _OWN_NAMESPACE.read_text()  # noqa: ASYNC240
         loader = await config.load_kube_config(  # type: ignore[no-untyped-call]
-            context=context, client_configuration=configuration, persist_config=False
+            os.environ.get("KUBECONFIG") or None, context, client_configuration=configuration, persist_config=False
         )
     except (config.ConfigException, OSError) as error:
         raise ClusterError(0, f"no usable kubeconfig: {error}") from None
