@@ -18,7 +18,7 @@ from typing import NamedTuple
 from hack import single_file
 from hack.tools import conda
 
-RUNS = 30
+RUNS = 20
 CHILD = ["sh", "-c", "echo $$; exec sleep 600"]
 
 
@@ -49,16 +49,26 @@ def report(name: str, program: Sequence[str | Path]) -> None:
     wall_ms = [cost.wall_ms for cost in costs]
     cpu_ms = statistics.median(cost.cpu_ms for cost in costs)
     print(
-        f"{name:32} start: median {statistics.median(wall_ms):.0f} ms, worst {max(wall_ms):.0f} ms, "
+        f"{name:41} start: median {statistics.median(wall_ms):.0f} ms, worst {max(wall_ms):.0f} ms, "
         f"CPU {cpu_ms:.0f} ms; peak memory {peak_mib:.1f} MiB"
     )
 
 
+def compare(name: str, program: Sequence[str | Path]) -> None:
+    """With the standard library's bytecode, and without it, as in images that delete it to save space."""
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ.update(PYTHONPYCACHEPREFIX=cache, PYTHONDONTWRITEBYTECODE="1")
+        report(f"{name}, no bytecode", program)
+        del os.environ["PYTHONDONTWRITEBYTECODE"]
+        subprocess.run([*program, "--help"], stdout=subprocess.DEVNULL, check=True)
+        report(name, program)
+        del os.environ["PYTHONPYCACHEPREFIX"]
+
+
 if __name__ == "__main__":
-    report(
-        "workerpool run, Python {}.{}".format(*sys.version_info), [Path(sys.executable).with_name("workerpool"), "run"]
-    )
+    installed = Path(sys.executable).with_name("workerpool")
+    compare("workerpool run, Python {}.{}".format(*sys.version_info), [installed, "run"])
     with tempfile.TemporaryDirectory() as folder:
         single = single_file.build(Path(folder) / "workerpool-run")
         for version in ("3.9", "3.12", "3.14"):
-            report(f"single file, Python {version}", [conda(f"python={version}") / "python", single])
+            compare(f"single file, Python {version}", [conda(f"python={version}") / "python", single])

@@ -16,6 +16,9 @@ def main(arguments: list[str]) -> int:
 
     try:
         chosen = options.parse(arguments)
+        if isinstance(chosen, options.Help):
+            print(options.HELP)
+            return 0
         if isinstance(chosen, options.Stop):
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, signal.SIG_DFL)

@@ -168,12 +168,12 @@ def test_the_single_file_needs_nothing_installed(run, single):
     [
         ([], 2, "no command to run"),
         (["--processes", "2", "--"], 2, "no command to run"),
-        (["--processes", "0", "--", "x"], 2, "--processes: expected a whole number from 1 to 1000"),
+        (["--processes", "0", "--", "x"], 2, "--processes: expected a whole number from 1 to 512"),
         (["--processes", "$(CPUS)", "--", "x"], 2, "not '$(CPUS)'"),
         (["--timeout", "10m", "--", "x"], 2, "--timeout: expected a number of seconds"),
         (["--timeout", "nan", "--", "x"], 2, "--timeout: expected a number of seconds"),
         (["--listen", "70000", "--", "x"], 2, "--listen: expected a port"),
-        (["--procs=2", "--", "x"], 2, "unrecognized arguments: --procs"),
+        (["--procs=2", "--", "x"], 2, "option --procs not recognized"),
         (["--stop", "control", "x"], 2, "--stop takes no command"),
         (["--stop", "absent"], 1, "cannot reach a master through absent"),
         (["--stop", "stdout"], 1, "stdout was not written by --control-file"),
@@ -188,6 +188,12 @@ def test_a_mistake_gets_one_clear_line(run, arguments, code, words):
     (line,) = master.stderr.splitlines()
     assert line.startswith("workerpool run: ")
     assert words in line
+
+
+def test_help_lists_the_options(run):
+    master = run("--help")
+    assert master.exit_code() == 0
+    assert "--processes N" in master.stdout
 
 
 def test_a_bad_timeout_in_the_environment_is_named(run):

@@ -125,7 +125,7 @@ def test_as_pid_1_a_sigterm_while_it_loads_is_kept_and_no_child_starts(run, as_p
     (tmp_path / "sitecustomize.py").write_text(
         "import os, sys\n"
         "def hook(event, about):\n"
-        "    if event == 'import' and about[0] == 'argparse':\n"
+        "    if event == 'import' and about[0] == 'getopt':\n"
         "        os.kill(os.getpid(), 15)\n"
         "sys.addaudithook(hook)"
     )
@@ -136,9 +136,9 @@ def test_as_pid_1_a_sigterm_while_it_loads_is_kept_and_no_child_starts(run, as_p
 
 
 def test_a_sigterm_among_the_first_starts_stops_the_rest(run):
-    master = run("--processes", 1000, "--", "sh", "-c", "kill $PPID; exec sleep 600")
+    master = run("--processes", 512, "--", "sh", "-c", "kill $PPID; exec sleep 600")
     assert master.exit_code() == 0
-    assert int(master.stderr.split()[-2]) < 1000
+    assert int(master.stderr.split()[-2]) < 512
 
 
 def test_the_single_file_runs_on_python_3_9(run, single):
