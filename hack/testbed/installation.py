@@ -1,10 +1,12 @@
 """The operator, installed from the chart and running under its own RBAC."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 import pykube
 import yaml
+from prometheus_client.parser import text_string_to_metric_families
 
 from hack.host import ROOT
 from hack.images import image
@@ -23,9 +25,9 @@ class Installation:
         self._logs: dict[str, list[str]] = {}
         self._lines_checked: dict[str, int] = {}
 
-    def install(self, **values: Any) -> None:
-        """Install or upgrade, for this namespace only unless `values` say otherwise."""
-        repository, _, tag = image("operator").rpartition(":")
+    def install(self, *options: str, chart: Path = CHART, **values: Any) -> None:
+        """Install or upgrade, for this namespace only unless `values` say otherwise. `options` go to Helm."""
+        repository, _, tag = ("unused:1" if values.get("replicas") == 0 else image("operator")).rpartition(":")
         defaults = {
             "fullnameOverride": self.release,
             "image": {"repository": repository, "tag": tag, "pullPolicy": "Never"},
@@ -34,7 +36,7 @@ class Installation:
             "resources": {"requests": {"cpu": "10m"}},
         }
         chosen = yaml.safe_dump(merged(defaults, values))
-        self.cluster.helm("upgrade", "--install", self.release, str(CHART), "--values=-", stdin=chosen)
+        self.cluster.helm("upgrade", "--install", self.release, str(chart), "--values=-", *options, stdin=chosen)
 
     def uninstall(self) -> None:
         self.log()
@@ -42,6 +44,19 @@ class Installation:
 
     def pods(self) -> list[pykube.Pod]:
         return list(self.cluster.objects(pykube.Pod).filter(selector={"app.kubernetes.io/instance": self.release}))
+
+    def leader(self) -> pykube.Pod:
+        def holder() -> pykube.Pod | None:
+            name = self.cluster.kubectl("get", f"lease/{self.release}", "--output=jsonpath={.spec.holderIdentity}")
+            serving = (pod for pod in self.pods() if pod.ready and "deletionTimestamp" not in pod.metadata)
+            return next((pod for pod in serving if pod.name == name), None)
+
+        return wait_until(holder, "an operator leads", timeout=240)
+
+    def metric(self, name: str, **labels: str) -> list[float]:
+        """The leader's."""
+        path = f"/api/v1/namespaces/{self.cluster.namespace}/pods/{self.leader().name}:8080/proxy/metrics"
+        return metric_values(self.cluster.kubectl("get", f"--raw={path}"), name, **labels)
 
     def wait_until_ready(self) -> None:
         def ready() -> bool:
@@ -61,7 +76,7 @@ class Installation:
 
     def kill(self) -> None:
         """SIGKILL the operator, and wait until the kubelet has noticed. The kubelet then restarts it."""
-        (pod,) = self.pods()
+        pod = self.leader()
         container = _container(pod)["containerID"]
         # Deleting the pod would send SIGTERM first, and PID 1 ignores a SIGKILL from inside its own container.
         # The kernel's is not ignored, and comes once a process is past its CPU limit.
@@ -103,6 +118,12 @@ class Installation:
 
     def _scale(self, replicas: int) -> None:
         self.cluster.objects(pykube.Deployment).get_by_name(self.release).patch({"spec": {"replicas": replicas}})
+
+
+def metric_values(scrape: str, name: str, **labels: str) -> list[float]:
+    lines = "\n".join(line for line in scrape.splitlines() if line.startswith((f"{name}{{", f"{name} ")))
+    samples = (sample for family in text_string_to_metric_families(lines) for sample in family.samples)
+    return [sample.value for sample in samples if labels.items() <= sample.labels.items()]
 
 
 def _container(pod: pykube.Pod) -> dict[str, Any]:

@@ -24,6 +24,10 @@ rules:
   - apiGroups: [apps]
     resources: [deployments/scale]
     verbs: [patch]
+  # Only the ReplicaSet of a paused Deployment says why its pods are refused.
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [list]
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, patch, delete]

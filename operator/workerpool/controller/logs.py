@@ -33,9 +33,8 @@ def _censor(record: logging.LogRecord, *, debugging: bool) -> bool:
         if not (debugging or library in _ABOUT_BUGS):
             return False
         where = f"{record.pathname}:{record.lineno}"
-        bare = logging.LogRecord(
-            record.name, record.levelno, "", 0, "text withheld, from %s", (where,), record.exc_info
-        )
+        bare = logging.LogRecord(record.name, record.levelno, "", 0, f"text withheld, from {where}", (), None)
+        bare.exc_info = record.exc_info
         record.__dict__ = bare.__dict__  # Without the fields that came as `extra`, too.
     if record.exc_info and (error := record.exc_info[1]):
         frames = "".join(traceback.format_tb(error.__traceback__))
