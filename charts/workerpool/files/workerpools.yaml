@@ -2602,6 +2602,12 @@ spec:
                           type: string
                         maxItems: 64
                         type: array
+                      prefix:
+                        default: rq
+                        description: The workers' RQ_KEY_PREFIX.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
                     required:
                     - queues
                     type: object

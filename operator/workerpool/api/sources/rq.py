@@ -1,5 +1,7 @@
+from workerpool.api.model import Name
 from workerpool.api.sources.redis import ListedQueues
 
 
 class Rq(ListedQueues):
-    pass
+    prefix: Name = "rq"
+    """The workers' RQ_KEY_PREFIX."""
