@@ -15,6 +15,7 @@ from workerpool.sources.redis_link import Command, RedisLink, fields, share_redi
 
 MOST_ENTRIES_COUNTED = 100
 """Counting entries fetches their payloads, so a longer backlog is estimated."""
+MOST_LARGE_ENTRIES_COUNTED = 2
 MOST_AGES_READ = 1000
 
 Group = dict[bytes, Any]
@@ -34,6 +35,7 @@ class _Reader:
         self._overview: list[Command] = [("XINFO", "GROUPS", stream) for stream in self._streams]
         if spec.dead_letter_stream:
             self._overview.append(("XLEN", spec.dead_letter_stream))
+        self._countable = MOST_ENTRIES_COUNTED
         self._idle: tuple[list[Any], Sample] | None = None
 
     async def read(self) -> Sample:
@@ -58,13 +60,18 @@ class _Reader:
         commands: list[Command] = [("TIME",)]
         for stream, group in zip(self._streams, groups, strict=True):
             counted = _counters_known(group)
+            entries = self._countable if group.get(b"lag") is None else 1
             commands += [
                 ("XLEN", stream) if counted else ("XINFO", "STREAM", stream),
-                ("XRANGE", stream, b"(" + group[b"last-delivered-id"], "+", "COUNT", _entries_to_read(group)),
+                ("XRANGE", stream, b"(" + group[b"last-delivered-id"], "+", "COUNT", entries),
                 ("XPENDING", stream, self._spec.group),
                 ("XPENDING", stream, self._spec.group, "-", "+", MOST_AGES_READ),
             ]
-        (seconds, microseconds), *details = await self._redis.run(commands)
+        run = self._redis.run_if_small if self._countable == MOST_ENTRIES_COUNTED else self._redis.run
+        if (replies := await run(commands)) is None:
+            self._countable = MOST_LARGE_ENTRIES_COUNTED
+            return await self._look_closer(groups, dead_letters)
+        (seconds, microseconds), *details = replies
         now = int(seconds) + int(microseconds) / 1e6
 
         waiting = 0
@@ -78,7 +85,7 @@ class _Reader:
                 _checked(each, stream) for each in details[4 * index : 4 * index + 4]
             )
             info = {b"length": size} if _counters_known(group) else fields(size)
-            backlog = _backlog(group, info, undelivered)
+            backlog = _backlog(group, info, undelivered, self._countable)
             waiting += backlog
             arrived.append(
                 group[b"entries-read"] + group[b"lag"] if _counters_known(group) else info.get(b"entries-added")
@@ -117,17 +124,13 @@ def _counters_known(group: Group) -> bool:
     return group.get(b"lag") is not None and group.get(b"entries-read") is not None
 
 
-def _entries_to_read(group: Group) -> int:
-    return MOST_ENTRIES_COUNTED if group.get(b"lag") is None else 1
-
-
-def _backlog(group: Group, info: dict[bytes, Any], undelivered: list[Any]) -> int:
+def _backlog(group: Group, info: dict[bytes, Any], undelivered: list[Any], countable: int) -> int:
     length: int = info[b"length"]
     if not undelivered:
         return 0
     if group.get(b"lag") is not None:
         return min(int(group[b"lag"]), length)  # After a trim, lag still counts the entries that are gone.
-    if len(undelivered) < MOST_ENTRIES_COUNTED:
+    if len(undelivered) < countable:
         return len(undelivered)
     first, next_up, last = (
         _milliseconds(entry[0]) for entry in (info[b"first-entry"], undelivered[0], info[b"last-entry"])

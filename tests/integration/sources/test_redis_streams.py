@@ -3,10 +3,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 import redis
-import trustme
 
-from tests.support.servers import free_port, redis_server
-from workerpool.api.connection import ValueFrom
+from tests.support.servers import redis_server
 from workerpool.api.sources import Source
 from workerpool.sources.errors import SourceError
 from workerpool.sources.reader import Context, open_reader
@@ -81,6 +79,13 @@ async def test_a_long_backlog_of_unknown_lag_is_estimated_without_reading_it(ser
     assert seen.oldest_wait_seconds is None
 
 
+async def test_a_backlog_too_large_to_count_is_estimated(server, broker):
+    for number in range(1, 22):
+        broker.xadd("jobs", {"data": "x" * 2**19}, id=f"{number}-0")
+    broker.xdel("jobs", "9-0")
+    assert (await sample(server.port)).waiting == 20
+
+
 async def test_trimmed_entries_are_not_waiting(server, broker):
     add(broker, 9)
     broker.xreadgroup("workers", "pod-a", {"jobs": ">"}, count=2)
@@ -113,42 +118,3 @@ async def test_a_mistake_is_put_in_plain_words(server, broker, fields, reason, w
         await sample(server.port, **fields)
     assert failure.value.reason == reason
     assert "hunter2" not in failure.value.message
-
-
-async def test_a_read_only_user_is_enough(server, broker):
-    broker.execute_command("ACL", "SETUSER", "reader", "on", ">secret", "~*", "+@read", "+select", "+time")
-    add(broker, 2)
-    assert (await sample(server.port, userinfo="reader:secret@")).waiting == 2
-
-
-async def test_a_dead_broker_is_reported():
-    with pytest.raises(SourceError, match="refused the connection"):
-        await sample(free_port())
-
-
-async def test_it_recovers_when_the_broker_restarts(server, broker):
-    async with reader(server.port) as read:
-        await read()
-        broker.save()
-        server.stop()
-        with pytest.raises(SourceError):
-            await read()
-        server.start()
-        add(broker, 1)
-        assert (await read()).waiting == 1
-
-
-async def test_tls_verifies_the_server_and_presents_a_client_certificate(tmp_path):
-    authority = trustme.CA()
-    own, client = authority.issue_cert("127.0.0.1"), authority.issue_cert("operator")
-    own.private_key_and_cert_chain_pem.write_to_path(tmp_path / "own.pem")
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    pems = {"caFrom": authority.cert_pem, "certFrom": client.cert_chain_pems[0], "keyFrom": client.private_key_pem}
-    tls = {field: {"secretKeyRef": {"name": "tls", "key": field}} for field in pems}
-    values = {ValueFrom.model_validate(tls[field]): pem.bytes().decode() for field, pem in pems.items()}
-    files = ("--tls-cert-file", "own.pem", "--tls-key-file", "own.pem", "--tls-ca-cert-file", "ca.pem")
-    with redis_server(tmp_path, *files, tls=True) as server:
-        with pytest.raises(SourceError, match="does not exist"):
-            await sample(server.port, context=Context(values=values), tls=tls)
-        with pytest.raises(SourceError, match=r"is not trusted .* set tls\.caFrom"):
-            await sample(server.port, tls={})

@@ -35,6 +35,7 @@ _NOT_NOW = {
     "CLUSTERDOWN": "is in a Cluster that is down",
     "TRYAGAIN": "is moving the queue to another node",
 }
+_IN_EVERY_REDIS = ("EXISTS", "GET", "LLEN", "SRANDMEMBER", "XINFO")
 
 T = TypeVar("T")
 
@@ -129,6 +130,9 @@ class RedisLink:
             case "NOPERM":
                 problem = f"the Redis user may not run {command[0]!s} on this queue"
                 raise SourceError("AccessDenied", f"{problem}: grant it the ACL in the documentation")
+            case "ERR" if str(reply).startswith("ERR unknown command") and command[0] in _IN_EVERY_REDIS:
+                problem = f"{self._address} lacks Redis's commands"
+                raise SourceError("InvalidSource", f"{problem}: if it is a sentinel, set sentinel.masterName")
             case str(code) if code in _NOT_NOW:
                 raise SourceError("Unreachable", f"{self._address} {_NOT_NOW[code]}")
 

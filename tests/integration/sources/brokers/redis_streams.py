@@ -2,27 +2,18 @@ import threading
 import time
 from contextlib import contextmanager
 
-import redis
-
-from tests.integration.sources.brokers import Broker
-from tests.support.servers import redis_server
+from tests.integration.sources.brokers.redis_base import RedisBroker
 
 
-class RedisStreams(Broker):
+class RedisStreams(RedisBroker):
     delays_jobs = False
 
     def __init__(self, server, folder):
         super().__init__(server, folder)
-        self.client = redis.Redis(port=server.port)
         self.client.xgroup_create(self.queue, "workers", 0, mkstream=True)
 
-    @classmethod
-    def serve(cls, folder):
-        return redis_server(folder, "--user", "reader", "on", ">secret", "~*", "+@read", "+select", "+time")
-
     def source(self, port):
-        connection = {"url": f"redis://reader@127.0.0.1:{port}", "passwordFrom": self.secret("secret")}
-        return {"redisStreams": connection | {"streams": [self.queue], "group": "workers"}}
+        return {"redisStreams": self.connection(port) | {"streams": [self.queue], "group": "workers"} | self.settings}
 
     def send(self, seconds, delay=0):
         self.client.xadd(self.queue, {"seconds": seconds})
@@ -48,9 +39,4 @@ class RedisStreams(Broker):
                 thread.join()
 
     def fill(self, jobs):
-        script = "for _ = 1, ARGV[1] do redis.call('XADD', KEYS[1], '*', 'seconds', 1) end"
-        for sent in range(0, jobs, 100_000):
-            self.client.eval(script, 1, self.queue, min(100_000, jobs - sent))
-
-    def before_restart(self):
-        self.client.save()
+        self.repeat(jobs, "redis.call('XADD', KEYS[1], '*', 'seconds', 1)", self.queue)
