@@ -49,7 +49,7 @@ def report(name: str, program: Sequence[str | Path]) -> None:
     wall_ms = [cost.wall_ms for cost in costs]
     cpu_ms = statistics.median(cost.cpu_ms for cost in costs)
     print(
-        f"{name:41} start: median {statistics.median(wall_ms):.0f} ms, worst {max(wall_ms):.0f} ms, "
+        f"{name:41} start: best {min(wall_ms):.0f} ms, median {statistics.median(wall_ms):.0f} ms, "
         f"CPU {cpu_ms:.0f} ms; peak memory {peak_mib:.1f} MiB"
     )
 
