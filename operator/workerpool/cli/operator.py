@@ -1,3 +1,4 @@
+import gc
 import sys
 from typing import Annotated, Literal
 
@@ -31,6 +32,8 @@ def operator(
     from workerpool.controller import logs, process
 
     logs.configure(log_level, as_json=log_format == "json" if log_format else not sys.stderr.isatty())
+    # Every second makes thousands of short-lived objects. By default they would set off a full collection each time.
+    gc.set_threshold(50_000, 20)
     options = process.Options(
         context, namespace or [], selector, lease, lease_namespace, port, cloud_identity_for or []
     )

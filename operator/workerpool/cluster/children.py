@@ -9,14 +9,15 @@ from itertools import islice
 from workerpool.api import names
 from workerpool.api.names import Json, Key
 from workerpool.api.spec import Drain
-from workerpool.cluster.client import DEPLOYMENTS, JSON_PATCH, PODS, Client, ClusterError
+from workerpool.cluster.client import DEPLOYMENTS, JSON_PATCH, PODS, Client, ClusterError, Resource
 from workerpool.cluster.original import Original
 from workerpool.cluster.store import Store, V
-from workerpool.fleet import manifests, victims
+from workerpool.fleet import manifests, observe, victims
 from workerpool.fleet.observe import SeenDeployment, SeenPod
 from workerpool.fleet.state import Scale, Step
 
 PARALLEL_POD_WRITES = 16
+REPLICA_SETS = Resource("apps/v1", "replicasets")
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +55,13 @@ class Children:
         body = await self.client.get(DEPLOYMENTS, self._key(revision))
         value: str | None = body["metadata"].get("annotations", {}).get(name)
         return value
+
+    async def refusal(self, revision: str) -> str | None:
+        """A paused Deployment does not pass on its ReplicaSet's failures."""
+        selector = f"{names.POOL_LABEL}={self.pool.name},{names.REVISION_LABEL}={revision}"
+        async for page in self.client.pages(REPLICA_SETS, self.pool.namespace, selector):
+            return next(filter(None, map(observe.refusal, page.items)), None)
+        return None
 
     def is_leaving(self, revision: str) -> bool:
         """Whether a Deployment that is on its way out still holds this revision's name."""

@@ -22,7 +22,7 @@ from workerpool.controller.plan import Plan, SeenPool, plan_for
 from workerpool.controller.polling import Poller
 from workerpool.controller.publisher import Publisher
 from workerpool.controller.release import Release
-from workerpool.controller.report import Problem, Situation
+from workerpool.controller.report import Situation
 from workerpool.controller.workers import Workers
 from workerpool.fleet import observe, rules
 from workerpool.fleet.observe import SeenPod
@@ -118,14 +118,15 @@ class Pool:
         if not plan.spec.paused and plan.revision in self._children.own():
             await self._children.maintain(plan.revision, plan.spec.concurrency)
             step = await self._move_fleet(plan)
+            await self._release.look_for_missing_pods(plan.revision)
         if not plan.spec.source:
             self.drains.take(None, self._children.pods(), plan.spec.drain.timeout, None, time.time())
 
-        self.situation = self._describe(plan, seen.generation, step, self._release.problem)
+        self.situation = self._describe(plan, seen.generation, step, self._release)
         held_back = None
         if self._reading or not plan.spec.source:  # Until the first reading, the last status is the better one.
             held_back = await self._publisher.publish(report.report(self.situation), time.time())
-        return held_back if step.settled and not self._release.problem else 1
+        return held_back if step.settled and not self._release.unsettled else 1
 
     async def _follow(self, spec: Spec, restarted_at: str | None) -> None:
         previous = self._release.spec if self._release else None
@@ -185,6 +186,8 @@ class Pool:
             why = advice.explanation(plan, self.meter.sizing)
             if len(fleet.revisions) > 1:
                 why = f"rolling out revision {plan.revision}, at a size of {target}"
+            elif plan.spec.source and not self._reading:
+                why = "the queue has not been read yet"
             try:
                 await self._children.apply(step, plan.spec.drain, why)
             except ClusterError as error:
@@ -202,7 +205,7 @@ class Pool:
         doubted = self._doubts(plan)
         return observe.assemble(plan.revision, deployments, pods, work, plan.spec.concurrency, new_is_doubted=doubted)
 
-    def _describe(self, plan: Plan, generation: int, step: Step, problem: Problem | None) -> Situation:
+    def _describe(self, plan: Plan, generation: int, step: Step, release: Release) -> Situation:
         original, pods, now = self._children.original, self._children.pods(), time.time()
         return Situation(
             name=self.key.name,
@@ -216,7 +219,8 @@ class Pool:
             census=rules.census(self._fleet(plan), plan.policy, self._progress, now),
             progress=self._progress,
             waiting_for=step.waiting_for,
-            problem=problem or (report.contest(original.key.name) if original and original.contested else None),
+            pods_refused=release.pods_refused,
+            problem=release.problem or (report.contest(original.key.name) if original and original.contested else None),
             takes_no_jobs=self._doubts(plan) and self._workers.trial.deaf,
             drain_health=self.drains.condition(plan.revision, pods, now),
             original=original.summary() if original else None,

@@ -15,6 +15,7 @@ from workerpool.fleet import manifests
 from workerpool.fleet.state import Progress
 
 RETRY_SECONDS = 15
+POD_CREATION_SECONDS = 5
 
 
 class Release:
@@ -28,6 +29,8 @@ class Release:
         self._template: Json | None = None
         self._asked = plan_for(spec, revision="")
         self._retry_at = 0.0
+        self.pods_refused: str | None = None
+        self._ask_why_at: float | None = None
 
     async def plan(self, progress: Progress) -> Plan:
         """If the spec's revision cannot be made, the one before it goes on following the load."""
@@ -51,6 +54,21 @@ class Release:
                 spec = self.spec.model_copy(update={"concurrency": deployments[revision].concurrency})
                 return plan_for(spec, revision)
         return asked
+
+    @property
+    def unsettled(self) -> bool:
+        return self.problem is not None or self._ask_why_at is not None
+
+    async def look_for_missing_pods(self, revision: str) -> None:
+        deployment, now = self._children.own().get(revision), time.time()
+        serving = sum(seen.revision == revision and not seen.pod.draining for seen in self._children.pods())
+        if deployment is None or serving >= deployment.replicas:
+            self.pods_refused = self._ask_why_at = None
+        elif self._ask_why_at is None:
+            self._ask_why_at = now + POD_CREATION_SECONDS
+        elif now >= self._ask_why_at:
+            self._ask_why_at = now + RETRY_SECONDS
+            self.pods_refused = await self._children.refusal(revision)
 
     def _restarted(self, template: Json) -> Json:
         return manifests.restarted(template, self._restarted_at) if self._restarted_at else template

@@ -43,6 +43,7 @@ class Situation:
     progress: Progress
     waiting_for: str
     problem: Problem | None
+    pods_refused: str | None
     takes_no_jobs: bool
     drain_health: Condition
     original: Original | None
@@ -124,13 +125,13 @@ def _health(situation: Situation) -> Iterator[Condition]:
 
 
 def _rolled_out(situation: Situation) -> bool:
-    """A pool that was rolled out at zero pods is only scaling when it starts its first ones."""
+    """A rollout ends once. A pool that was rolled out at zero pods is only scaling when it starts its first ones."""
     previous, census = situation.previous, situation.census
     ready = previous.condition("Ready")
     was = (
         previous.update_revision == situation.plan.revision and ready and ready.reason in ("Ready", "SourceUnreachable")
     )
-    return census.rolled_out or bool(was and census.serving == census.updated)
+    return census.rolled_out or bool(was)
 
 
 def _stalled(problem: Problem) -> Iterator[Condition]:
@@ -150,8 +151,8 @@ def _why_stalled(situation: Situation) -> str:
 def _pod_trouble(situation: Situation) -> str:
     if situation.takes_no_jobs:
         return " (its pods are Ready but take no jobs while some wait: check their queue and their credentials)"
-    if situation.deployment and situation.deployment.problem:
-        return f" ({situation.deployment.problem})"
+    if situation.pods_refused:
+        return f" (its pods are refused: {situation.pods_refused})"
     revision = situation.plan.revision
     troubled = (seen for seen in situation.pods if seen.revision == revision and not seen.pod.draining)
     problems = Counter(seen.problem for seen in troubled if seen.problem)

@@ -1,5 +1,6 @@
 """The few facts about Deployments and pods that are worth keeping, read from Kubernetes objects."""
 
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -66,8 +67,6 @@ class SeenDeployment:
     one_replica_set: bool
     """Its controller has caught up, and all of its pods are of its present template."""
     deleting: bool
-    problem: str | None = None
-    """Why its pods cannot be created, such as a full quota."""
     template_digest: str = ""
     recorded_digest: str | None = None
     """What the digest was when the pool paused it."""
@@ -146,7 +145,6 @@ def see_deployment(body: Json) -> SeenDeployment:
     metadata, annotations = body["metadata"], body["metadata"].get("annotations", {})
     status = body.get("status", {})
     concurrency = annotations.get(names.CONCURRENCY_ANNOTATION, "")
-    failures = [each for each in status.get("conditions", ()) if each["type"] == "ReplicaFailure"]
     return SeenDeployment(
         name=metadata["name"],
         revision=metadata.get("labels", {}).get(names.REVISION_LABEL, ""),
@@ -159,10 +157,17 @@ def see_deployment(body: Json) -> SeenDeployment:
         and status.get("observedGeneration") == metadata["generation"]
         and status.get("updatedReplicas") == status.get("replicas"),
         deleting="deletionTimestamp" in metadata,
-        problem=failures[0].get("message") if failures else None,
         template_digest=digest(body["spec"]["template"]),
         recorded_digest=annotations.get(names.TEMPLATE_DIGEST_ANNOTATION),
     )
+
+
+def refusal(replica_set: Json) -> str | None:
+    """Why a ReplicaSet cannot create pods, such as a full quota, without the name of the pod that it last tried."""
+    for condition in replica_set.get("status", {}).get("conditions", ()):
+        if condition["type"] == "ReplicaFailure":
+            return re.sub(r'^[Pp]ods? "[^"]*" is (forbidden|invalid): ', "", condition.get("message", ""))
+    return None
 
 
 def _controller(metadata: Json) -> Json:

@@ -15,4 +15,5 @@ def policy_for(spec: Spec) -> Policy:
         max_unavailable=rollout.max_unavailable,
         min_ready_seconds=rollout.min_ready_seconds,
         progress_deadline_seconds=rollout.progress_deadline_seconds,
+        switched_off=spec.replicas == 0,
     )

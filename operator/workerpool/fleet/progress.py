@@ -9,6 +9,8 @@ from workerpool.fleet.survey import Survey
 def advance(progress: Progress, survey: Survey, target: int, policy: Policy, now: float) -> Progress:
     new, available = survey.new, len(survey.new.available)
     stable = new if available >= max(target, 1) else survey.stable
+    if policy.switched_off and stable is not new:
+        stable = None
     most_available, stuck_since, stalled = progress.most_available, progress.stuck_since, progress.stalled
 
     # Once the rollout is over, a pod that cannot start is the cluster's trouble and not the release's.

@@ -123,7 +123,8 @@ def _new_goal(survey: Survey, budget: Budget, old_goals: Replicas, *, stalled: b
     A first revision starts no trial pod, but keeps one that it has: on short, rare jobs it might never become stable.
     """
     on_trial = survey.stable is not survey.new if survey.stable else survey.new.replicas > 0 and not stalled
-    wanted = max(budget.target, min(1, budgets.ceiling(budget.policy))) if on_trial else budget.target
+    trial_pods = min(1, budgets.ceiling(budget.policy)) if on_trial and not budget.policy.switched_off else 0
+    wanted = max(budget.target, trial_pods)
     old = [(group, old_goals[group.name]) for group in survey.old]
     return max(0, min(wanted, budget.room_in_surge(old), budget.room_under_ceilings(old, survey.new.concurrency)))
 

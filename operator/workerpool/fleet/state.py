@@ -57,6 +57,8 @@ class Policy:
     max_unavailable: int | str = 0
     min_ready_seconds: float = 10
     progress_deadline_seconds: float = 600
+    switched_off: bool = False
+    """Someone asked for zero pods. A release then starts no trial pod, and old code is not kept to fall back on."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -27,6 +27,7 @@ HEALTHY = Situation(
     progress=Progress("b", "b"),
     waiting_for="2 pods to become available",
     problem=None,
+    pods_refused=None,
     takes_no_jobs=False,
     drain_health=condition("DrainHealthy", True, "NoProblemSeen", ""),
     original=None,

@@ -166,3 +166,9 @@ def test_the_census_counts_a_rollout_as_done_while_old_pods_drain():
 def test_a_step_says_what_it_waits_for_and_whether_time_matters(pods, target, options, expected):
     result = step(pods, target, **options)
     assert (result.waiting_for, result.settled) == expected
+
+
+def test_a_pool_that_is_switched_off_starts_no_trial_pod_and_never_goes_back_to_the_old_code():
+    released = step(fleet(v1="", v2=""), 0, switched_off=True)
+    assert (writes(released), released.progress.stable) == ([], None)
+    assert writes(step(fleet(v1="p"), 0, switched_off=True)) == [("v1", 0)]
