@@ -100,6 +100,7 @@ def test_the_operator_outlasts_an_expired_watch_throttling_and_a_rotated_token(c
         proxy.end_watches()
         resize(cluster, "kept", 3)
         assert operator.process.poll() is None
+        assert "ERROR" not in operator.log()
 
 
 def test_a_hundred_sources_that_hang_hold_up_no_other(cluster, tmp_path):

@@ -19,11 +19,19 @@ def configure(level: str, *, as_json: bool) -> None:
         if as_json
         else logging.Formatter("%(asctime)s %(levelname)-7s %(pool)s: %(message)s", "%X", defaults={"pool": "operator"})
     )
+    handler.addFilter(_demote_retries)
     handler.addFilter(lambda record: _censor(record, debugging=level == "debug"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("workerpool").setLevel(level.upper())
     logging.captureWarnings(True)
     sys.unraisablehook = lambda failure: logging.getLogger("unraisable").warning("", exc_info=failure.exc_value)
+
+
+def _demote_retries(record: logging.LogRecord) -> bool:
+    """kopf calls every retry an error, though the API server asks for one whenever the CRD changes."""
+    if record.name.startswith("kopf") and "will retry" in str(record.msg):
+        record.levelno, record.levelname = logging.WARNING, "WARNING"
+    return True
 
 
 def _censor(record: logging.LogRecord, *, debugging: bool) -> bool:
