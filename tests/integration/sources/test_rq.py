@@ -4,8 +4,8 @@ import pytest
 import rq
 from rq.suspension import suspend
 
-from tests.integration.sources.brokers.rq import Rq
 from tests.integration.sources.brokers.redis_base import until
+from tests.integration.sources.brokers.rq import Rq
 from workerpool.sources.errors import SourceError
 
 

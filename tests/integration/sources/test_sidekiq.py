@@ -4,9 +4,8 @@ import time
 
 import pytest
 
-from tests.integration.sources.brokers.redis_base import RedisBroker
+from tests.integration.sources.brokers.redis_base import RedisBroker, until
 from tests.integration.sources.brokers.sidekiq import Sidekiq
-from tests.integration.sources.brokers.redis_base import until
 from workerpool.sources.errors import SourceError
 
 
