@@ -1013,6 +1013,95 @@ spec:
                         type: object
                         x-kubernetes-validations: *id003
                         description: Connects over TLS, with a private authority or a client certificate if they are given.
+                      sentinel:
+                        properties:
+                          masterName:
+                            description: The name under which the sentinels monitor the master, such as mymaster.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          addresses:
+                            description: More sentinels, as host:port, to ask when the one in the URL does not answer.
+                            items:
+                              maxLength: 260
+                              pattern: ^([-.A-Za-z0-9_]+|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?$
+                              type: string
+                            maxItems: 8
+                            type: array
+                          usernameFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: Where to find the sentinels' user name, if it differs from the master's.
+                          passwordFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a Secret. It is read again when it rotates.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the pool's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  key:
+                                    description: The key that holds the value.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required: *id001
+                                type: object
+                                description: A key of a ConfigMap. It is read again when it changes.
+                            type: object
+                            x-kubernetes-validations: *id002
+                            description: Where to find the sentinels' password, if it differs from the master's.
+                        required: *id004
+                        type: object
+                        description: Finds the master through Sentinel. The URL then names a sentinel, with the master's password
+                          and database.
                       queues:
                         default:
                         - celery
@@ -1029,6 +1118,13 @@ spec:
                         description: Whether the workers set `task_acks_late`, under which the broker still holds the tasks
                           that are running.
                         type: boolean
+                      prefetchMultiplier:
+                        default: 4
+                        description: The workers' `worker_prefetch_multiplier`. On RabbitMQ, tasks held beyond it are taken
+                          to have an ETA.
+                        maximum: 1000000
+                        minimum: 1
+                        type: integer
                       keyPrefix:
                         maxLength: 253
                         minLength: 1
