@@ -105,7 +105,7 @@ class _Reader:
             [("HMGET", key, "hostname", "queues", "successful_job_count", "failed_job_count") for key in keys],
         )
         workers = {key: _worker(*state) for key, state in zip(keys, states, strict=True) if any(state)}
-        self._count_finished(workers)
+        self._count_finished(workers, all_listed=all(len(queue.workers) < MOST_WORKERS for queue in queues))
         self._workers = {key: worker for key, worker in workers.items() if key in registered}
         taken = [(self._key("worker", "").encode() + name, _age(since, now)) for name, since in started if name]
         self._busy = {key for key, _ in taken}
@@ -124,11 +124,13 @@ class _Reader:
             paused=bool(suspended),
         )
 
-    def _count_finished(self, workers: dict[bytes, _Worker]) -> None:
+    def _count_finished(self, workers: dict[bytes, _Worker], *, all_listed: bool) -> None:
         if self._workers is None:
             return
         names = set(self._names)
         for key, worker in workers.items():
+            if key not in self._workers and not all_listed:
+                continue  # It may be an old worker that the last reading left out.
             before = self._workers[key].finished if key in self._workers else 0
             jobs = max(0, worker.finished - before)
             # A worker's counters cover all its queues. If some are not ours, only the job that we saw it take counts.

@@ -97,7 +97,7 @@ class RedisLink:
     @asynccontextmanager
     async def subscribe(self, pattern: str, listener: Listener) -> AsyncIterator[Subscription]:
         if pattern not in self._subscriptions:
-            self._subscriptions[pattern] = Subscription(pattern, self._any_server, self._address)
+            self._subscriptions[pattern] = Subscription(pattern, self._address, self._any_server, self._lost)
         subscription = self._subscriptions[pattern]
         subscription.listeners.append(listener)
         try:
@@ -124,6 +124,10 @@ class RedisLink:
         if self._master:
             return await self._master.server()
         return self._cluster.guide if self._cluster else self._server
+
+    def _lost(self, server: Server) -> None:
+        if self._cluster:
+            self._cluster.forget(server)
 
     def _check(self, command: Command, reply: Any) -> None:
         match error_code(reply):

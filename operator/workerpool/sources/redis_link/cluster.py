@@ -49,6 +49,13 @@ class Cluster:
                 return replies
         raise SourceError("Unreachable", "the nodes of the Redis Cluster disagree on where the queue is")
 
+    def forget(self, node: Server) -> None:
+        """Another node will know who has taken over its slots."""
+        self._owners = {slot: owner for slot, owner in self._owners.items() if owner is not node}
+        if self.guide is node:
+            nodes = list(self._nodes.values())
+            self.guide = next(iter(self._owners.values()), nodes[(nodes.index(node) + 1) % len(nodes)])
+
     def close(self) -> None:
         for node in self._nodes.values():
             node.close()
@@ -63,19 +70,12 @@ class Cluster:
             replies = await node.run(sent)
         except SourceError as error:
             if error.reason != "BadReply":
-                self._forget(node)
+                self.forget(node)
             raise
         except asyncio.CancelledError:  # The caller's patience may run out before a hung node's.
-            self._forget(node)
+            self.forget(node)
             raise
         return [replies[position] for position in positions]
-
-    def _forget(self, node: Server) -> None:
-        """Another node will know who has taken over its slots."""
-        self._owners = {slot: owner for slot, owner in self._owners.items() if owner is not node}
-        if self.guide is node:
-            nodes = list(self._nodes.values())
-            self.guide = next(iter(self._owners.values()), nodes[(nodes.index(node) + 1) % len(nodes)])
 
     def _node_named(self, redirection: Exception, sender: Server) -> Server:
         host, _, port = str(redirection).rpartition(" ")[2].rpartition(":")

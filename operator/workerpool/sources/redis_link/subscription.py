@@ -18,10 +18,13 @@ Listener = Callable[[bytes, bytes], None]
 
 
 class Subscription:
-    def __init__(self, pattern: str, find_server: Callable[[], Awaitable[Server]], address: str) -> None:
+    def __init__(
+        self, pattern: str, address: str, find_server: Callable[[], Awaitable[Server]], lost: Callable[[Server], None]
+    ) -> None:
         self.listeners: list[Listener] = []
         self._pattern = pattern
         self._find_server = find_server
+        self._lost = lost
         self._address = address
         self._state: float | SourceError = 0.0
         self._tried = asyncio.Event()
@@ -39,6 +42,7 @@ class Subscription:
 
     async def _keep_listening(self) -> None:
         while True:
+            server = None
             try:
                 server = await self._find_server()
                 with closing(await server.connect()) as wire:
@@ -46,6 +50,8 @@ class Subscription:
             except Exception as error:
                 self._state = explain(error, self._address)
                 self._tried.set()
+                if server:
+                    self._lost(server)
                 await asyncio.sleep(RETRY_SECONDS)
 
     async def _listen(self, wire: Wire, server: Server) -> None:
