@@ -1,4 +1,4 @@
-"""Counting the jobs that pass through a Redis list, which keeps no counter.
+"""Counting the jobs that leave a Redis list, which keeps no counter.
 
 The newest element is remembered. At the next reading, its distance from the head is the number of arrivals. That is
 exact while it is still queued, as under a backlog. Otherwise it is a lower bound, as jobs may have come and gone.
@@ -19,10 +19,7 @@ class Bookmark:
         self._key = key
         self._newest: bytes | None = None
         self._length: int | None = None
-        self.arrived = 0
         self.departed = 0
-        self.exact = False
-        """Whether the last reading missed nothing."""
 
     def commands(self) -> list[Command]:
         """Always three, and the first is the list's length."""
@@ -32,10 +29,9 @@ class Bookmark:
     def take(self, length: int, newest: bytes | None = None, position: Any = None) -> None:
         """The replies to `commands`. For a list that is known to be empty, `take(0)` will do."""
         if self._length is not None:
-            self.exact = self._newest is not None and isinstance(position, int)
+            found = self._newest is not None and isinstance(position, int)
             searched = min(length, MOST_ELEMENTS_SEARCHED) if self._newest else 0
-            arrivals = max(position if self.exact else searched, length - self._length, 0)
-            self.arrived += arrivals
+            arrivals = max(position if found else searched, length - self._length, 0)
             self.departed += arrivals - (length - self._length)
         self._length = length
         self._newest = newest if newest and len(newest) <= LARGEST_BOOKMARK_BYTES else None

@@ -10,7 +10,7 @@ import trustme
 
 from hack.testbed.waiting import wait_until
 from hack.tools import conda, tool
-from tests.integration.sources.brokers.redis_base import READER
+from tests.integration.sources.brokers.redis_base import READER as MOST_KINDS_READER
 from tests.integration.sources.test_conformance import eventually, is_sample
 from tests.support.servers import Server, free_port, redis_server
 from workerpool.api.connection import ValueFrom
@@ -25,9 +25,11 @@ QUEUES = ["a", "b", "c"]
 KINDS = {
     "redisStreams": {"streams": QUEUES, "group": "workers"},
     "bullmq": {"queues": QUEUES, "prefix": "{bull}"},
+    "celery": {"queues": QUEUES, "keyPrefix": "celery:"},
     "rq": {"queues": QUEUES},
     "sidekiq": {"queues": QUEUES},
 }
+READER = (*MOST_KINDS_READER, "+psubscribe", "&celery:/*.celeryev/worker.*")
 LOGIN = "reader:secret@"
 FAST_SYNC = ("--repl-diskless-sync-delay", 0)
 
@@ -40,6 +42,7 @@ def add_jobs(client):
             client.xgroup_create(queue, "workers", 0, mkstream=True)
         client.xadd(queue, {"job": job})
         client.lpush(f"{{bull}}:{queue}:wait", client.incr(f"{{bull}}:{queue}:id"))
+        client.lpush(f"celery:{queue}", f'{{"headers": {{"id": "{job}"}}}}')
         client.rpush(f"rq:queue:{queue}", job)
         client.lpush(f"queue:{queue}", f'{{"jid": "{job}"}}')
 
@@ -122,7 +125,7 @@ async def test_every_kind_reads_valkey_over_tls_with_a_client_certificate(tmp_pa
 
 async def test_every_kind_follows_a_sentinel_failover_over_tls_and_so_does_a_subscription(tmp_path):
     certificates = Certificates(tmp_path)
-    options = (*READER, "+psubscribe", "&news.*", *certificates.options, *FAST_SYNC, "--tls-replication", "yes")
+    options = (*READER, "&news.*", *certificates.options, *FAST_SYNC, "--tls-replication", "yes")
     with ExitStack() as stack:
         master = stack.enter_context(redis_server(tmp_path, *options, tls=True))
         replica = stack.enter_context(

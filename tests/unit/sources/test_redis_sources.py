@@ -30,9 +30,8 @@ def test_a_bookmark_never_counts_too_many_and_is_exact_under_a_backlog(backlog):
     for _ in range(200):
         mark = bookmark.commands()[2][2]
         bookmark.take(len(queue), queue[0] if queue else None, queue.index(mark) if mark in queue else None)
-        assert bookmark.arrived <= arrived
         assert 0 <= bookmark.departed <= departed
-        assert not backlog or (bookmark.arrived, bookmark.departed) == (arrived, departed)
+        assert not backlog or bookmark.departed == departed
         for _ in range(chance.randrange(8)):
             queue.insert(0, b"%d" % (arrived := arrived + 1))
         for _ in range(min(len(queue), chance.randrange(8))):
