@@ -35,4 +35,4 @@ tests:
 - inputPath: testdata/blind.yaml
   healthStatus:
     status: Degraded
-    message: 'Secret "gone" does not exist in namespace e2e-9eef71: create it'
+    message: 'Secret "gone" does not exist in namespace e2e-4724c8: create it'

@@ -3,17 +3,17 @@ kind: WorkerPool
 metadata:
   annotations:
     argocd.argoproj.io/tracking-id: reports-app:workerpool.dev/WorkerPool:team/synced
-    kubectl.kubernetes.io/last-applied-configuration: '{"apiVersion":"workerpool.dev/v1alpha1","kind":"WorkerPool","metadata":{"annotations":{"argocd.argoproj.io/tracking-id":"reports-app:workerpool.dev/WorkerPool:team/synced"},"labels":{"app.kubernetes.io/instance":"reports-app"},"name":"synced","namespace":"e2e-9eef71"},"spec":{"drain":{"timeout":"10m"},"rollout":{"maxSurge":2,"minReadySeconds":1},"scaling":{"maxReplicas":2,"minReplicas":1},"source":{"redisStreams":{"group":"workers","passwordFrom":{"secretKeyRef":{"key":"k","name":"gone"}},"streams":["synced"],"url":"redis://redis:6379"}},"template":{"spec":{"automountServiceAccountToken":false,"containers":[{"env":[{"name":"REDIS_URL","value":"redis://redis:6379"},{"name":"STREAM","value":"synced"},{"name":"CONCURRENCY","value":"1"},{"name":"VERSION","value":"3"}],"image":"localhost/workerpool/examples-worker:e17aca6ad55ec979","imagePullPolicy":"Never","name":"worker"}]}}}}
+    kubectl.kubernetes.io/last-applied-configuration: '{"apiVersion":"workerpool.dev/v1alpha1","kind":"WorkerPool","metadata":{"annotations":{"argocd.argoproj.io/tracking-id":"reports-app:workerpool.dev/WorkerPool:team/synced"},"labels":{"app.kubernetes.io/instance":"reports-app"},"name":"synced","namespace":"e2e-4724c8"},"spec":{"drain":{"timeout":"10m"},"rollout":{"maxSurge":2,"minReadySeconds":1},"scaling":{"maxReplicas":2,"minReplicas":1},"source":{"redisStreams":{"group":"workers","passwordFrom":{"secretKeyRef":{"key":"k","name":"gone"}},"streams":["synced"],"url":"redis://redis:6379"}},"template":{"spec":{"automountServiceAccountToken":false,"containers":[{"env":[{"name":"REDIS_URL","value":"redis://redis:6379"},{"name":"STREAM","value":"synced"},{"name":"CONCURRENCY","value":"1"},{"name":"VERSION","value":"3"}],"image":"localhost/workerpool/examples-worker:e17aca6ad55ec979","imagePullPolicy":"Never","name":"worker"}]}}}}
 
       '
-  creationTimestamp: '2027-01-02T17:47:56Z'
+  creationTimestamp: '2027-01-02T17:50:26Z'
   generation: 6
   labels:
     app.kubernetes.io/instance: reports-app
   name: synced
-  namespace: e2e-9eef71
-  resourceVersion: '27735'
-  uid: d2f7fc66-1a3d-494e-959e-e5239a0f0d70
+  namespace: e2e-4724c8
+  resourceVersion: '29797'
+  uid: 116f95b1-64a4-4717-83ed-935cda2041b9
 spec:
   concurrency: 1
   drain:
@@ -56,40 +56,40 @@ spec:
         name: worker
 status:
   conditions:
-  - lastTransitionTime: '2027-01-02T17:49:05Z'
-    message: 'Secret "gone" does not exist in namespace e2e-9eef71: create it'
+  - lastTransitionTime: '2027-01-02T17:50:55Z'
+    message: 'Secret "gone" does not exist in namespace e2e-4724c8: create it'
     observedGeneration: 6
     reason: SourceUnreachable
     status: 'False'
     type: Ready
-  - lastTransitionTime: '2027-01-02T17:49:05Z'
-    message: 'Secret "gone" does not exist in namespace e2e-9eef71: create it'
+  - lastTransitionTime: '2027-01-02T17:50:55Z'
+    message: 'Secret "gone" does not exist in namespace e2e-4724c8: create it'
     observedGeneration: 6
     reason: SecretMissing
     status: 'False'
     type: SourceReachable
-  - lastTransitionTime: '2027-01-02T17:49:05Z'
+  - lastTransitionTime: '2027-01-02T17:50:55Z'
     message: the size follows the load
     observedGeneration: 6
     reason: Automatic
     status: 'False'
     type: ScalingLimited
-  - lastTransitionTime: '2027-01-02T17:47:57Z'
+  - lastTransitionTime: '2027-01-02T17:50:26Z'
     message: no worker has been seen to drain badly
     observedGeneration: 6
     reason: NoProblemSeen
     status: 'True'
     type: DrainHealthy
   currentRevision: 96360b70
-  desiredReplicas: 1
-  explanation: 'the queue cannot be read, so the size holds: 1 pod'
+  desiredReplicas: 2
+  explanation: 'the queue cannot be read, so the size holds: 2 pods'
   load:
-    serviceTime: 37.1s
-    startupTime: 3.14s
+    serviceTime: 17.3s
+    startupTime: 1.64s
   observedGeneration: 6
-  readyReplicas: 1
-  replicas: 1
+  readyReplicas: 2
+  replicas: 2
   selector: workerpool.dev/pool=synced
-  terminatingReplicas: 1
+  terminatingReplicas: 0
   updateRevision: 96360b70
-  updatedReplicas: 1
+  updatedReplicas: 2

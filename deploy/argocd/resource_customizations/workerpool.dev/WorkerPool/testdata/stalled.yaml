@@ -3,17 +3,17 @@ kind: WorkerPool
 metadata:
   annotations:
     argocd.argoproj.io/tracking-id: reports-app:workerpool.dev/WorkerPool:team/synced
-    kubectl.kubernetes.io/last-applied-configuration: '{"apiVersion":"workerpool.dev/v1alpha1","kind":"WorkerPool","metadata":{"annotations":{"argocd.argoproj.io/tracking-id":"reports-app:workerpool.dev/WorkerPool:team/synced"},"labels":{"app.kubernetes.io/instance":"reports-app"},"name":"synced","namespace":"e2e-9eef71"},"spec":{"drain":{"timeout":"10m"},"rollout":{"minReadySeconds":1,"progressDeadlineSeconds":2},"scaling":{"maxReplicas":2,"minReplicas":1},"source":{"redisStreams":{"group":"workers","streams":["synced"],"url":"redis://redis:6379"}},"template":{"spec":{"automountServiceAccountToken":false,"containers":[{"env":[{"name":"REDIS_URL","value":"redis://redis:6379"},{"name":"STREAM","value":"synced"},{"name":"CONCURRENCY","value":"1"},{"name":"VERSION","value":"2"}],"image":"localhost/no-such-image:1","imagePullPolicy":"Never","name":"worker"}]}}}}
+    kubectl.kubernetes.io/last-applied-configuration: '{"apiVersion":"workerpool.dev/v1alpha1","kind":"WorkerPool","metadata":{"annotations":{"argocd.argoproj.io/tracking-id":"reports-app:workerpool.dev/WorkerPool:team/synced"},"labels":{"app.kubernetes.io/instance":"reports-app"},"name":"synced","namespace":"e2e-4724c8"},"spec":{"drain":{"timeout":"10m"},"rollout":{"minReadySeconds":1,"progressDeadlineSeconds":2},"scaling":{"maxReplicas":2,"minReplicas":1},"source":{"redisStreams":{"group":"workers","streams":["synced"],"url":"redis://redis:6379"}},"template":{"spec":{"automountServiceAccountToken":false,"containers":[{"env":[{"name":"REDIS_URL","value":"redis://redis:6379"},{"name":"STREAM","value":"synced"},{"name":"CONCURRENCY","value":"1"},{"name":"VERSION","value":"2"}],"image":"localhost/no-such-image:1","imagePullPolicy":"Never","name":"worker"}]}}}}
 
       '
-  creationTimestamp: '2027-01-02T17:47:56Z'
+  creationTimestamp: '2027-01-02T17:50:26Z'
   generation: 3
   labels:
     app.kubernetes.io/instance: reports-app
   name: synced
-  namespace: e2e-9eef71
-  resourceVersion: '27009'
-  uid: d2f7fc66-1a3d-494e-959e-e5239a0f0d70
+  namespace: e2e-4724c8
+  resourceVersion: '29631'
+  uid: 116f95b1-64a4-4717-83ed-935cda2041b9
 spec:
   concurrency: 1
   drain:
@@ -52,33 +52,33 @@ spec:
         name: worker
 status:
   conditions:
-  - lastTransitionTime: '2027-01-02T17:48:10Z'
+  - lastTransitionTime: '2027-01-02T17:50:46Z'
     message: 'pods of revision 6a44c6bb have not become available for 2s (pods report ErrImageNeverPull). Revision 2b7eb046
       carries the load: fix the template, or apply the previous one'
     observedGeneration: 3
     reason: ProgressDeadlineExceeded
     status: 'False'
     type: Ready
-  - lastTransitionTime: '2027-01-02T17:48:13Z'
+  - lastTransitionTime: '2027-01-02T17:50:49Z'
     message: 'pods of revision 6a44c6bb have not become available for 2s (pods report ErrImageNeverPull). Revision 2b7eb046
       carries the load: fix the template, or apply the previous one'
     observedGeneration: 3
     reason: ProgressDeadlineExceeded
     status: 'True'
     type: Stalled
-  - lastTransitionTime: '2027-01-02T17:47:57Z'
+  - lastTransitionTime: '2027-01-02T17:50:26Z'
     message: the queue is being read
     observedGeneration: 3
     reason: Reachable
     status: 'True'
     type: SourceReachable
-  - lastTransitionTime: '2027-01-02T17:47:57Z'
+  - lastTransitionTime: '2027-01-02T17:50:26Z'
     message: the size follows the load
     observedGeneration: 3
     reason: Automatic
     status: 'False'
     type: ScalingLimited
-  - lastTransitionTime: '2027-01-02T17:47:57Z'
+  - lastTransitionTime: '2027-01-02T17:50:26Z'
     message: no worker has been seen to drain badly
     observedGeneration: 3
     reason: NoProblemSeen
@@ -88,10 +88,10 @@ status:
   desiredReplicas: 2
   explanation: '0 waiting and 2 running at 10m (a guess) a job, to start within 30s; 1 a pod: 2 pods'
   load:
-    arrivalRate: '0.107'
+    arrivalRate: '0.0638'
     oldestWait: 0s
     running: 2
-    startupTime: 2.6s
+    startupTime: 2s
     waiting: 0
   observedGeneration: 3
   readyReplicas: 2
