@@ -15,7 +15,7 @@ export PATH := $(PATH):$(dir $(OWN_UV))
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help demo test lint unit integration e2e generate single-file cluster-up cluster-down
+.PHONY: help demo demo-reports test lint unit integration examples e2e generate single-file cluster-up cluster-down
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -23,7 +23,10 @@ help: ## List these targets
 demo: | $(UV) ## Watch a burst and a release on a local cluster
 	@$(RUN) python -m hack.demo
 
-test: lint unit integration e2e ## Run every check and test
+demo-reports: | $(UV) ## Start the report service of examples/reports on a local cluster
+	@$(RUN) python -m hack.demo_reports
+
+test: lint unit integration examples e2e ## Run every check and test
 
 lint: | $(UV) ## Check style, types and the direction of imports
 	$(RUN) ruff check
@@ -36,6 +39,9 @@ unit: | $(UV) ## Run the unit tests; ARGS go to pytest
 
 integration: | $(UV) ## Test against real servers on loopback; ARGS go to pytest
 	$(RUN) pytest tests/integration --numprocesses $(INTEGRATION_WORKERS) --maxschedchunk 1 $(ARGS)
+
+examples: | $(UV) ## Test examples/reports in its own environment
+	$(RUN) python -m hack.examples
 
 e2e: | $(UV) ## Test on a real cluster; a part of it with ARGS="-k name"
 	$(RUN) python -m hack.cluster run -- pytest tests/e2e --numprocesses $(E2E_WORKERS) --maxschedchunk 1 $(ARGS)

@@ -37,7 +37,7 @@ class Workers:
         self.work = found.work
         if sample.waiting or sample.running or self.trial.jobs_wait_since:
             held_back = sample.paused or sample.most_jobs_at_once is not None or sample.partitions is not None
-            jobs_wait = sample.waiting > 0 and not held_back and found.names_every_worker
+            jobs_wait = sample.waiting > sample.prefetched and not held_back and found.names_every_worker
             new = (seen.pod for seen in pods if seen.revision == plan.revision)
             self.trial = trial.advance(
                 self.trial, plan.revision, new, found.work, jobs_wait=jobs_wait, lag=sample.lag_seconds, now=now

@@ -65,7 +65,13 @@ def attribute(
         return Attribution(sample, work, frozenset(left_behind))
     prefetched = sum(max(0, each.jobs - concurrency) for each in work.values())
     running = max(0, sample.running - prefetched - orphaned)
-    sample = replace(sample, waiting=sample.waiting + prefetched, running=running, orphaned=sample.orphaned + orphaned)
+    sample = replace(
+        sample,
+        waiting=sample.waiting + prefetched,
+        prefetched=sample.prefetched + prefetched,
+        running=running,
+        orphaned=sample.orphaned + orphaned,
+    )
     return Attribution(sample, work, frozenset(left_behind), names_every_worker=not unmatched)
 
 

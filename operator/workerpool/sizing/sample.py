@@ -44,6 +44,8 @@ class Sample:
     """`holders` has the idle workers too, so nothing is known of a pod that it leaves out."""
     orphaned: int = 0
     """Jobs held by workers that are gone. They are not running, but only a live worker can reclaim them."""
+    prefetched: int = 0
+    """Those of `waiting` that a worker has already fetched, so that no other can take them."""
 
     due_in_seconds: tuple[float, ...] = ()
     """When delayed jobs fall due, soonest first: up to MOST_DUE_TIMES of them, within DUE_HORIZON_SECONDS."""

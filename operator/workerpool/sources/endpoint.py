@@ -2,6 +2,7 @@
 
 import asyncio
 import ipaddress
+import re
 import socket
 import ssl
 import tempfile
@@ -112,8 +113,11 @@ def endpoint_of(
 def _parse(text: str, schemes: Mapping[str, Scheme]) -> URL:
     starts = " or ".join(f"{scheme}://" for scheme in schemes)
     advice = f"the URL must be {starts} and then host:port, with any / ? # or @ in a password percent-encoded"
+    text = text.strip()
+    if re.fullmatch(r"[\w.-]+:\d+", text):  # As Secrets written for KEDA have it.
+        text = f"{next(iter(schemes))}://{text}"
     try:
-        url = URL(text.strip())
+        url = URL(text)
         # An @ after the host means that part of a password was taken for the host, which messages would show.
         if url.scheme in schemes and url.host and "@" not in url.raw_path + url.raw_query_string + url.raw_fragment:
             return url

@@ -17,6 +17,7 @@ def endpoint(url, namespace="team", **fields):
     ("url", "address"),
     [
         ("redis://redis", "redis.team.svc:6379"),
+        ("redis:7000", "redis.team.svc:7000"),
         ("redis://redis.other:7000/2", "redis.other:7000"),
         (" REDIS://u:p@10.0.0.1\n", "10.0.0.1:6379"),
     ],
