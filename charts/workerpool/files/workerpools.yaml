@@ -3758,12 +3758,66 @@ spec:
                     - message: use a duration above zero
                       rule: '!(type(self) == string && self.matches(''^([0-9]+([.][0-9]+)?(ms|s|m|h))+$'')) || self.matches(''[1-9]'')'
                     description: How long a job is assumed to take until that has been measured. Defaults to drain.timeout.
+                  headroom:
+                    maxLength: 20
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: write a percentage, such as "20%"
+                      rule: type(self) == string && self.matches('^[0-9]{1,4}%$')
+                    description: 'Spare pods for peaks and retries: "20%" keeps at least 1.2 times the steady size.'
                   maxConcurrentJobs:
                     maximum: 1000000
                     minimum: 1
                     type: integer
                     description: The most jobs that may run at once, such as what a database can take. Rollouts stay inside
                       it too.
+                  schedules:
+                    description: Floors for known peaks. Where several are in force, the highest counts.
+                    items:
+                      properties:
+                        cron:
+                          description: When the floor begins, such as "30 8 * * MON-FRI". Pods are started early enough to
+                            be ready by then.
+                          maxLength: 100
+                          type: string
+                        duration:
+                          description: How long the floor lasts each time.
+                          maxLength: 20
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: write a duration with a unit, such as 90s, 10m or 1h30m
+                            rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                          - message: use a duration above zero
+                            rule: '!(type(self) == string && self.matches(''^([0-9]+([.][0-9]+)?(ms|s|m|h))+$'')) || self.matches(''[1-9]'')'
+                        timeZone:
+                          default: UTC
+                          description: The zone that cron is read in, such as Europe/Paris. Daylight saving is followed.
+                          maxLength: 64
+                          type: string
+                        minReplicas:
+                          description: Pods to keep for that time, whatever the load.
+                          maximum: 1000000
+                          minimum: 1
+                          type: integer
+                      required:
+                      - cron
+                      - duration
+                      - minReplicas
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .cron
+                        message: write a minute, hour, day, month and weekday that can occur, such as "30 8 * * MON-FRI"
+                        rule: self.cron.matches('(?i)^ *([*]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/0?[1-9][0-9]?)?(,([*]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/0?[1-9][0-9]?)?)*
+                          +([*]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/0?[1-9][0-9]?)?(,([*]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/0?[1-9][0-9]?)?)*
+                          +([*]|(0?[1-9]|[12][0-9]|3[01]|LW?)(-(0?[1-9]|[12][0-9]|3[01]|LW?))?)(/0?[1-9][0-9]?)?(,([*]|(0?[1-9]|[12][0-9]|3[01]|LW?)(-(0?[1-9]|[12][0-9]|3[01]|LW?))?)(/0?[1-9][0-9]?)?)*
+                          +([*]|(0?[1-9]|1[0-2]|JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)(-(0?[1-9]|1[0-2]|JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC))?)(/0?[1-9][0-9]?)?(,([*]|(0?[1-9]|1[0-2]|JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)(-(0?[1-9]|1[0-2]|JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC))?)(/0?[1-9][0-9]?)?)*
+                          +([*]|(([0-7]|SUN|MON|TUE|WED|THU|FRI|SAT)(L|#[1-5])?)(-(([0-7]|SUN|MON|TUE|WED|THU|FRI|SAT)(L|#[1-5])?))?)(/0?[1-9][0-9]?)?(,([*]|(([0-7]|SUN|MON|TUE|WED|THU|FRI|SAT)(L|#[1-5])?)(-(([0-7]|SUN|MON|TUE|WED|THU|FRI|SAT)(L|#[1-5])?))?)(/0?[1-9][0-9]?)?)*
+                          *$')
+                      - fieldPath: .timeZone
+                        message: name a time zone of the IANA database, such as Europe/Paris or UTC
+                        rule: timestamp('2000-01-01T00:00:00Z').getHours(self.timeZone) >= 0 && self.timeZone.matches('^[A-Z]')
+                    maxItems: 16
+                    type: array
                 required:
                 - maxReplicas
                 type: object
@@ -3771,6 +3825,9 @@ spec:
                 - fieldPath: .minReplicas
                   message: 'minReplicas is above maxReplicas: lower the first or raise the second'
                   rule: '!has(self.minReplicas) || self.minReplicas <= self.maxReplicas'
+                - fieldPath: .schedules
+                  message: 'a schedule''s minReplicas is above maxReplicas: lower the first or raise the second'
+                  rule: '!has(self.schedules) || self.schedules.all(each, each.minReplicas <= self.maxReplicas)'
                 description: How long jobs may wait, and the limits on the pool's size.
               replicas:
                 maximum: 1000000

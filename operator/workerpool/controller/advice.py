@@ -4,7 +4,8 @@ from workerpool.api.status import Condition, Load, condition
 from workerpool.api.units import count, format_duration, format_number
 from workerpool.controller.plan import Plan
 from workerpool.sizing.explain import explain
-from workerpool.sizing.law import Sizing
+from workerpool.sizing.law import LAST_POD_STAYS_FOR_JOBS, Sizing
+from workerpool.sizing.limits import Limit
 
 
 def explanation(plan: Plan, sizing: Sizing) -> str:
@@ -13,11 +14,44 @@ def explanation(plan: Plan, sizing: Sizing) -> str:
         fixed = f"spec.replicas sets {count(target, 'pod')}"
         return f"{fixed}; sizing advises: {explain(sizing, plan.goal)}" if plan.spec.source else fixed
     sentence = explain(sizing, plan.goal)
-    if target > sizing.wanted:
-        return f"{sentence}, raised to {target} by minReplicas"
-    if target < sizing.wanted:
-        return f"{sentence}, capped at {target} by {_ceiling_field(plan)}"
-    return sentence
+    if sizing.limit:
+        sentence += f", held at {sizing.limit.pods} as {_cannot_help(sizing.limit)[0]}"
+    advised = sizing.limit.pods if sizing.limit else sizing.wanted
+    if target > advised:
+        floor = f'the schedule "{sizing.floor.cron}"' if sizing.floor.cron else "minReplicas"
+        sentence += f", raised to {target} by {floor}"
+    elif target < advised:
+        sentence += f", capped at {target} by {_ceiling_field(plan)}"
+    return sentence + _cold_start_note(plan, sizing)
+
+
+def _cannot_help(limit: Limit) -> tuple[str, str]:
+    """Why more pods would not help, and what would."""
+    figure = limit.figure
+    match limit.reason:
+        case "BrokerLimit":
+            return f"the broker lets only {count(figure, 'job')} run at once", "raise the queue's own limit"
+        case "Partitions":
+            return f"there are no partitions for more than {count(figure, 'pod')}", "add partitions"
+        case "Rebalancing":
+            return "each change of size rebalances the group", "it grows again once the last pods have had time to join"
+        case "IdleWorkers":
+            return (
+                f"jobs wait beside {count(figure, 'idle pod')}",
+                "look for a rate limit, a hot partition or message group, or workers that read another queue",
+            )
+        case "Unschedulable":
+            return f"no node has room for {count(figure, 'pod')}", "add nodes, or lower the pods' requests"
+
+
+def _cold_start_note(plan: Plan, sizing: Sizing) -> str:
+    startup, goal = sizing.startup_seconds, plan.goal
+    if not startup or startup <= goal.target_wait_seconds or goal.min_replicas or sizing.wanted > 1:
+        return ""
+    if (sizing.load.arrival_rate or 0) * startup >= LAST_POD_STAYS_FOR_JOBS:
+        return ""
+    slow = f"Pods take {format_duration(startup)} to start, which is over targetWait"
+    return f". {slow}, so a job that finds none is late: only minReplicas: 1 prevents that"
 
 
 def _ceiling_field(plan: Plan) -> str:
@@ -46,10 +80,15 @@ def limit(plan: Plan, sizing: Sizing) -> Condition:
     spec, field = plan.spec, _ceiling_field(plan)
     if spec.paused:
         return limited("Paused", "spec.paused is set, so the advice is not acted on")
+    if spec.replicas is None and sizing.limit:
+        cause, fix = _cannot_help(sizing.limit)
+        return limited(sizing.limit.reason, f"{cause}, so the pool does not grow: {fix}")
+    if spec.replicas is None and not sizing.blind and sizing.sample and sizing.sample.paused:
+        return limited("QueuePaused", "the queue is paused at the broker, so waiting jobs get no pods: resume it")
     if (sizing.wanted if spec.replicas is None else spec.replicas) > plan.goal.max_replicas:
         held = f"scaling.{field} holds the pool at {count(plan.goal.max_replicas, 'pod')}"
         return limited(field[0].upper() + field[1:], f"{held}, so jobs may wait longer than targetWait")
     if spec.replicas is not None:
         advice = ": remove it to size the pool by its load" if spec.source else ""
         return limited("FixedReplicas", f"spec.replicas sets the size{advice}")
-    return condition("ScalingLimited", False, "Automatic", "the size follows the load")
+    return condition("ScalingLimited", False, "Automatic", "the size follows the load" + _cold_start_note(plan, sizing))

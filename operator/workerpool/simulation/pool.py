@@ -8,6 +8,7 @@ from workerpool.simulation.readings import Gauge
 from workerpool.simulation.scenario import Scenario
 from workerpool.simulation.world import World
 from workerpool.sizing import law
+from workerpool.sizing.crew import Crew
 
 REVISION = "simulated"
 
@@ -15,7 +16,7 @@ REVISION = "simulated"
 class Pool:
     def __init__(self, scenario: Scenario, period_seconds: float = 2.0) -> None:
         self.period_seconds = period_seconds
-        self.follows_calendar = bool(getattr(scenario.spec.scaling, "schedules", ()))
+        self.follows_calendar = bool(scenario.spec.scaling.schedules)
         pods = scenario.opening_pods()
         self.sizing = law.Sizing(replicas=pods, wanted=pods)
         self._goal, self._policy = scenario.goal, policy_for(scenario.spec)
@@ -26,7 +27,9 @@ class Pool:
 
     def decide(self, world: World) -> None:
         now = world.trace.began_at + world.now
-        self.sizing = law.size(self.sizing, self._gauge.read(world), self._goal, world.startup_seconds, now)
+        sample = self._gauge.read(world)
+        crew = Crew(sum(each.ready_at <= world.now for each in world.serving)) if sample.running is None else None
+        self.sizing = law.size(self.sizing, sample, self._goal, world.startup_seconds, now, crew)
         target = self.sizing.replicas
         if target == len(world.serving):
             return  # Outside a rollout, the rules have nothing to do.

@@ -46,6 +46,8 @@ class Ledger(NamedTuple):
     owed: float = 0.0
     """Jobs by which the derived side has run backwards. Dropping them at once would turn noise into load."""
     owed_since: float = 0.0
+    completions: float = 0.0
+    """In the interval before this one."""
 
 
 def level_of(sample: Sample, slots: int | None, concurrency: int, arrival_rate: float | None) -> Level:
@@ -96,7 +98,12 @@ def advance(ledger: Ledger | None, sample: Sample, level: Level, now: float) -> 
         arrivals, owed = _settle(completions + growth, owed)
     starts = completions + level.running - ledger.opening_level.running
     interval = Interval(seconds, arrivals, completions, starts, busy_seconds, exact)
-    return Ledger(sample, level, now, level, now, 0.0, True, owed, owed_since), interval
+    return Ledger(sample, level, now, level, now, 0.0, True, owed, owed_since, completions), interval
+
+
+def reopen(ledger: Ledger, at: float) -> Ledger:
+    """For a queue that is known to have stayed as it was until then."""
+    return ledger._replace(opened_at=at, read_at=at) if at > ledger.read_at else ledger
 
 
 def _settle(jobs: float, owed: float) -> tuple[float, float]:

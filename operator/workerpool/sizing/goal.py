@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from workerpool.api.scaling import Schedule
 from workerpool.api.spec import Spec
 
 
@@ -12,6 +13,11 @@ class Goal:
     guessed_service_seconds: float
     min_replicas: int
     max_replicas: int
+    guess_was_stated: bool = False
+    """The guess is the spec's serviceTime, and not merely its drain timeout."""
+    headroom: float = 0.0
+    """As a share of the steady size."""
+    schedules: tuple[Schedule, ...] = ()
 
 
 def goal_for(spec: Spec, ceiling: int) -> Goal:
@@ -23,4 +29,7 @@ def goal_for(spec: Spec, ceiling: int) -> Goal:
         guessed_service_seconds=scaling.service_time or spec.drain.timeout,
         min_replicas=default_minimum if scaling.min_replicas is None else scaling.min_replicas,
         max_replicas=ceiling,
+        guess_was_stated=scaling.service_time is not None,
+        headroom=int(str(scaling.headroom or 0).removesuffix("%")) / 100,
+        schedules=scaling.schedules,
     )

@@ -18,7 +18,7 @@ HEALTHY = Situation(
     name="reports",
     generation=3,
     plan=plan_for(spec(), "b"),
-    sizing=Sizing(replicas=4, wanted=4, cause="backlog", sample=Sample(waiting=1, running=3)),
+    sizing=Sizing(replicas=4, wanted=4, sample=Sample(waiting=1, running=3)),
     startup_seconds=None,
     source_error=None,
     deployment=SeenDeployment("reports-b", "b", "uid", 4, 1, 0, paused=True, one_replica_set=True, deleting=False),

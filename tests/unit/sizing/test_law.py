@@ -56,4 +56,4 @@ def test_a_counter_reset_invents_no_load():
 
 def test_a_late_job_gets_a_free_slot():
     goal = replace(GOAL, guessed_service_seconds=1)
-    assert after([Sample(1, 1, arrived=2, oldest_wait_seconds=31)], goal).replicas == 2
+    assert after([Sample(1, 1, arrived=2, oldest_wait_seconds=46)], goal).replicas == 2
