@@ -1,5 +1,6 @@
 """Kubernetes objects from YAML or JSON, as people save them and as `helm template` and `kubectl get` print them."""
 
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -28,11 +29,38 @@ class Document:
 
 
 class _Loader(yaml.CSafeLoader):
-    """Kubernetes has no type for dates, and a bare = is text to it."""
+    """Kubernetes has no type for dates, and a bare = or 22:30 is text to it."""
 
 
 for _tag in ("timestamp", "value"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: node.value)
+for _tag in ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float"):
+    _Loader.add_constructor(
+        _tag,
+        lambda loader, node: (
+            node.value if ":" in node.value else yaml.SafeLoader.yaml_constructors[node.tag](loader, node)
+        ),
+    )
+
+
+class _Dumper(yaml.CSafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+# kubectl would read these as booleans or numbers, though PyYAML would not. Claiming them has them quoted.
+_Dumper.add_implicit_resolver(
+    "tag:yaml.org,2002:float",
+    re.compile(r"^([yYnN]|[-+]?([0-9_]+\.?[0-9_]*|\.[0-9_]+)([eE][-+]?[0-9]+)?|[-+]?0[oOxXbB][0-9a-fA-F_]+)$"),
+    list("yYnN-+.0123456789"),
+)
+_Dumper.add_representer(
+    str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
+)
+
+
+def as_yaml(*objects: Json) -> str:
+    return yaml.dump_all(objects, Dumper=_Dumper, sort_keys=False, width=2**20)
 
 
 def read_documents(path: str | Path) -> list[Document]:

@@ -1,11 +1,13 @@
 """The commands. Each imports what it needs only when it runs, so that `--help` is quick."""
 
 import sys
+from typing import Annotated
 
 import typer
 
 from workerpool.cli import check, crd, import_, operator, plan, restart, simulate, status
 from workerpool.cli.failure import Failure
+from workerpool.cli.text import printable
 
 app = typer.Typer(
     help="Size, drain and roll out queue workers on Kubernetes.",
@@ -21,6 +23,21 @@ app.command()(operator.operator)
 app.command()(crd.crd)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"workerpool {version('workerpool')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def run() -> None:
     """Run a worker's processes, as PID 1 of its container."""
@@ -31,4 +48,4 @@ def main() -> None:
     try:
         app()
     except Failure as failure:
-        sys.exit(f"workerpool: {failure}")
+        sys.exit(f"workerpool: {printable(failure)}")

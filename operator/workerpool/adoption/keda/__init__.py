@@ -1,0 +1,1 @@
+"""KEDA's resources, turned into WorkerPools."""

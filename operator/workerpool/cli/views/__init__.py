@@ -1,0 +1,1 @@
+"""What `workerpool status` shows, as pure functions of what it read."""
