@@ -4,8 +4,9 @@ from workerpool.api.status import Condition, Load, condition
 from workerpool.api.units import count, format_duration, format_number
 from workerpool.controller.plan import Plan
 from workerpool.sizing.explain import explain
-from workerpool.sizing.law import LAST_POD_STAYS_FOR_JOBS, Sizing
+from workerpool.sizing.law import Sizing
 from workerpool.sizing.limits import Limit
+from workerpool.sizing.surplus import LAST_POD_STAYS_FOR_JOBS
 
 
 def explanation(plan: Plan, sizing: Sizing) -> str:

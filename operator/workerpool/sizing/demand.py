@@ -75,8 +75,9 @@ def demand_of(
     if pods > MOST_PODS_ON_A_GUESS and not (load.busy_seconds or load.completions or running or goal.guess_was_stated):
         pods, cause = MOST_PODS_ON_A_GUESS, "probe"
     if steady:
-        # Two standard deviations down, so that chance alone adds no pods.
-        surely = round(min(jobs, steady * (1 - 2 / math.sqrt(load.arrivals))) / concurrency)
+        # Two standard deviations down, and spread over the wait, so that neither chance nor one batch adds pods.
+        sure_rate = (load.arrivals - 2 * math.sqrt(load.arrivals)) / max(load.observed_seconds, wait)
+        surely = round(min(jobs, sure_rate * service) / concurrency)
         if surely > pods:
             pods, cause = surely, "steady"
     if goal.headroom and not sample.paused:
@@ -97,10 +98,12 @@ def steady_jobs(load: Load, running: float) -> float:
 
 
 def _service_seconds(load: Load, goal: Goal) -> float:
-    rough = load.rough_service_seconds
-    if rough is None:
-        return goal.guessed_service_seconds
-    return rough if load.exact else min(rough, load.service_seconds or goal.guessed_service_seconds)
+    """What was believed, brought within what has been seen: each job that started has taken at least its time so far."""
+    believed, most = load.service_seconds or goal.guessed_service_seconds, load.rough_service_seconds
+    if most is None:
+        return believed
+    least = load.busy_seconds / max(load.starts, load.completions) if load.exact else 0.0
+    return min(max(believed, least), most)
 
 
 def _at_work(sample: Sample, level: Level, load: Load, concurrency: int, oldest_seconds: float) -> tuple[float, float]:

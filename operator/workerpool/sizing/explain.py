@@ -10,8 +10,7 @@ from workerpool.sizing.sample import Sample
 
 STEADY_WITHIN = 0.2
 """A pool this near to Little's law is described by it."""
-STREAM_ENDS_AFTER_JOBS = 4
-"""A pause in which this many jobs should have come means that the rate is that of a burst that is over."""
+FEWEST_ARRIVALS = 4
 
 
 def explain(sizing: Sizing, goal: Goal) -> str:
@@ -29,8 +28,9 @@ def _is_steady(sizing: Sizing, sample: Sample, goal: Goal) -> bool:
     if not (load.arrival_rate and load.service_seconds and sizing.wanted) or sample.paused:
         return False
     pods = load.arrival_rate * load.service_seconds * (1 + goal.headroom) / goal.concurrency
-    flowing = load.arrivals >= STREAM_ENDS_AFTER_JOBS > load.quiet_seconds * load.arrival_rate
-    near = abs(sizing.wanted - pods) <= max(1.5, STEADY_WITHIN * pods)
+    flowing = load.arrivals >= FEWEST_ARRIVALS and load.flowing
+    margin, spare = max(1.5, STEADY_WITHIN * pods), sizing.demand.spare_slots / goal.concurrency
+    near = pods - margin <= sizing.wanted <= pods + spare + margin
     return cause == "headroom" or (flowing and near and cause != "stuck")
 
 

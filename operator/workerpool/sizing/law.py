@@ -7,10 +7,11 @@ and less while many are.
 
 import math
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from workerpool.sizing import flow, limits, load, waits
+from workerpool.sizing import flow, limits, load, surplus, waits
 from workerpool.sizing.crew import Crew
-from workerpool.sizing.demand import LEAD_STARTUPS, Demand, demand_of, steady_jobs
+from workerpool.sizing.demand import LEAD_STARTUPS, Demand, demand_of
 from workerpool.sizing.goal import Goal
 from workerpool.sizing.limits import Limit
 from workerpool.sizing.load import Load
@@ -23,12 +24,7 @@ SHORTEST_STARTUP_SECONDS = 8.0
 RATE_WINDOW_STARTUPS = 6
 WATCH_FIRST_STARTUPS = 2
 EMPTY_FOR_STARTUPS = 1.5
-DRAIN_COST_JOBS = 1.5
-"""A pod that stops while busy leaves its other slots unused for about this many service times."""
 HOLD_PER_CAUTION = 3
-ROUND_UP_FROM = 0.4
-LAST_POD_STAYS_FOR_JOBS = 2
-"""Jobs in one start-up time. With more, the last pod would be called back before it had gone."""
 SPARE_EXPIRES_SECONDS = 3600
 REBALANCE_EVERY_SECONDS = 300
 
@@ -69,6 +65,19 @@ class Sizing:
         return self.waits.started_late
 
 
+class _Seen(NamedTuple):
+    """The estimates, brought up to date with one reading."""
+
+    level: flow.Level
+    ledger: flow.Ledger
+    load: Load
+    waits: Waits
+    elapsed_seconds: float
+    watched_since: float
+    active_at: float
+    caution: float
+
+
 def size(
     previous: Sizing,
     sample: Sample | None,
@@ -88,66 +97,23 @@ def size(
     if sample is None:
         return _blind(previous, goal, floor, startup_seconds)
 
-    slots = crew.ready * goal.concurrency if crew else None
-    level = flow.level_of(sample, slots, goal.concurrency, previous.load.arrival_rate)
-    ledger = flow.reopen(previous.ledger, now - 1) if previous.rests_until and previous.ledger else previous.ledger
-    elapsed = min(max(now - ledger.read_at, 0.0), startup) if ledger else 0.0
-    ledger, interval = flow.advance(ledger, sample, level, now)
-    estimate, waited = previous.load, previous.waits
-    if interval:
-        estimate = load.advance(estimate, interval, sample, RATE_WINDOW_STARTUPS * startup)
-        waited = waits.advance(
-            waited,
-            interval,
-            waiting=level.waiting,
-            oldest_seconds=sample.oldest_wait_seconds,
-            target_seconds=goal.target_wait_seconds,
-            recent_arrivals=estimate.arrivals,
-            held_back=previous.wanted > previous.replicas or previous.replicas >= goal.max_replicas or sample.paused,
-            now=now,
-        )
-    active = sample.waiting or sample.running or (interval and interval.arrivals)
-    active_at = now if active else previous.active_at
-    caution = waited.caution if now - active_at < SPARE_EXPIRES_SECONDS else min(waited.caution, 0.0)
-    oldest = waited.oldest_seconds if sample.oldest_wait_seconds is None else sample.oldest_wait_seconds
-    demand = demand_of(sample, level, estimate, goal, oldest_seconds=oldest, caution=caution, startup_seconds=startup)
-
-    watched_since = now if previous.watched_since is None else previous.watched_since
-    current, wanted, idle_pod_seconds = previous.replicas, demand.pods, 0.0
-    if wanted < current:
-        care = 1 + HOLD_PER_CAUTION * max(caution, 0.0)
-        restart = startup + sample.lag_seconds
-        emptied = now - max(active_at, watched_since) >= EMPTY_FOR_STARTUPS * restart * care and not demand.jobs
-        kept = 0 if emptied or sample.paused else min(_steady_pods(estimate, demand, goal, startup), current)
-        if current <= floor.pods:
-            wanted = max(wanted, kept)
-        elif now - watched_since < WATCH_FIRST_STARTUPS * startup:
-            wanted = current
-        elif not emptied:
-            idle_pod_seconds = previous.idle_pod_seconds + _idleness(current, estimate, demand, goal) * elapsed
-            going, idle_pod_seconds = divmod(idle_pod_seconds, _restart_cost(restart, estimate, goal) * care)
-            wanted = max(wanted, kept, current - int(going))
-    if demand.cause == "probe":
-        wanted = max(wanted, current)
-
-    limit = limits.tightest(sample, goal, crew, current) if wanted else None
-    if sample.partitions and current and wanted != current:
-        rebalance_at = previous.resized_at + (startup if wanted > current else REBALANCE_EVERY_SECONDS)
-        if now < rebalance_at and wanted < current:
-            wanted, idle_pod_seconds = (
-                current,
-                previous.idle_pod_seconds + _idleness(current, estimate, demand, goal) * elapsed,
-            )
-        elif now < rebalance_at and current < sample.partitions:
-            limit = Limit(current, "Rebalancing", sample.partitions)
+    seen = _observe(previous, sample, goal, crew, startup, now)
+    oldest = seen.waits.oldest_seconds if sample.oldest_wait_seconds is None else sample.oldest_wait_seconds
+    demand = demand_of(
+        sample, seen.level, seen.load, goal, oldest_seconds=oldest, caution=seen.caution, startup_seconds=startup
+    )
+    wanted, idle_pod_seconds = demand.pods, 0.0
+    if wanted < previous.replicas:
+        wanted, idle_pod_seconds = _shrink(previous, sample, seen, demand, goal, floor, startup, now)
+    just_resized = now - previous.resized_at < startup
+    limit = limits.tightest(sample, goal, crew, previous.replicas, just_resized=just_resized) if wanted else None
     if limit and limit.pods >= min(wanted, goal.max_replicas):
         limit = None
     replicas = _within(limit.pods if limit else wanted, floor, goal)
 
-    settled = not (demand.jobs or active or estimate.arrivals or sample.due_in_seconds) and wanted == demand.pods
     rests_until = 0.0
-    if settled and interval and estimate.quiet_seconds >= RATE_WINDOW_STARTUPS * startup:
-        rests_until = min(floor.until, active_at + SPARE_EXPIRES_SECONDS if caution > 0 else math.inf)
+    if seen.load.at_rest and not demand.jobs and wanted == demand.pods and seen.ledger.opened_at == now:
+        rests_until = min(floor.until, seen.active_at + SPARE_EXPIRES_SECONDS if seen.caution > 0 else math.inf)
     return Sizing(
         replicas=replicas,
         wanted=wanted,
@@ -157,15 +123,63 @@ def size(
         sample=sample,
         goal=goal,
         startup_seconds=startup_seconds,
-        load=estimate,
-        waits=waited,
-        ledger=ledger,
+        load=seen.load,
+        waits=seen.waits,
+        ledger=seen.ledger,
         idle_pod_seconds=idle_pod_seconds,
-        watched_since=watched_since,
-        active_at=active_at,
-        resized_at=previous.resized_at if replicas == current else now,
+        watched_since=seen.watched_since,
+        active_at=seen.active_at,
+        resized_at=previous.resized_at if replicas == previous.replicas else now,
         rests_until=rests_until,
     )
+
+
+def _observe(previous: Sizing, sample: Sample, goal: Goal, crew: Crew | None, startup: float, now: float) -> _Seen:
+    estimate, waited, ledger = previous.load, previous.waits, previous.ledger
+    level = flow.level_of(
+        sample, crew.ready * goal.concurrency if crew else None, goal.concurrency, estimate.arrival_rate
+    )
+    if ledger and previous.rests_until:
+        ledger = flow.reopen(ledger, now - 1)
+    elapsed = min(max(now - ledger.read_at, 0.0), startup) if ledger else 0.0
+    ledger, interval = flow.advance(ledger, sample, level, now)
+    if interval:
+        window = max(RATE_WINDOW_STARTUPS * startup, goal.target_wait_seconds)
+        estimate = load.advance(estimate, interval, sample, window)
+        waited = waits.advance(
+            waited,
+            interval,
+            waiting=level.waiting,
+            oldest_seconds=sample.oldest_wait_seconds,
+            target_seconds=goal.target_wait_seconds,
+            recent_arrivals=estimate.arrivals,
+            held_back=previous.wanted > previous.replicas or previous.demand.cause == "probe" or sample.paused,
+            now=now,
+        )
+    active_at = now if sample.waiting or sample.running or (interval and interval.arrivals) else previous.active_at
+    caution = waited.caution if now - active_at < SPARE_EXPIRES_SECONDS else min(waited.caution, 0.0)
+    watched_since = now if previous.watched_since is None else previous.watched_since
+    return _Seen(level, ledger, estimate, waited, elapsed, watched_since, active_at, caution)
+
+
+def _shrink(
+    previous: Sizing, sample: Sample, seen: _Seen, demand: Demand, goal: Goal, floor: Floor, startup: float, now: float
+) -> tuple[int, float]:
+    """The pods to keep, and the idle pod-seconds that are left over."""
+    pods, care = previous.replicas, 1 + HOLD_PER_CAUTION * max(seen.caution, 0.0)
+    reaction = startup + sample.lag_seconds
+    emptied = not demand.jobs and now - seen.active_at >= EMPTY_FOR_STARTUPS * reaction * care
+    steady = 0 if emptied or sample.paused else surplus.steady_pods(seen.load, demand, goal, startup)
+    fewest = max(demand.pods, min(steady, pods))
+    if pods <= floor.pods:
+        return fewest, 0.0
+    if now - seen.watched_since < WATCH_FIRST_STARTUPS * startup or demand.cause == "probe":
+        return pods, 0.0
+    idle = previous.idle_pod_seconds + surplus.idleness(pods, seen.load, demand, goal) * seen.elapsed_seconds
+    if sample.partitions and now - previous.resized_at < REBALANCE_EVERY_SECONDS:
+        return pods, idle
+    going, idle = divmod(idle, surplus.restart_pod_seconds(seen.load, goal, reaction) * care)
+    return fewest if emptied else max(fewest, pods - int(going)), idle
 
 
 def _blind(previous: Sizing, goal: Goal, floor: Floor, startup_seconds: float | None) -> Sizing:
@@ -188,30 +202,3 @@ def _blind(previous: Sizing, goal: Goal, floor: Floor, startup_seconds: float | 
 
 def _within(pods: int, floor: Floor, goal: Goal) -> int:
     return min(max(pods, floor.pods), goal.max_replicas)
-
-
-def _measured_service_seconds(estimate: Load) -> float:
-    return (estimate.rough_service_seconds if estimate.exact else estimate.service_seconds) or 0.0
-
-
-def _steady_pods(estimate: Load, demand: Demand, goal: Goal, startup: float) -> int:
-    """What arrivals will keep busy. A lull in the jobs present is no reason to go below it."""
-    rate = estimate.arrival_rate or 0.0
-    pods = int(rate * _measured_service_seconds(estimate) / goal.concurrency + 1 - ROUND_UP_FROM)
-    if goal.headroom and estimate.arrivals > 1:
-        # Headroom is idle by design, so only a margin keeps it from following every ripple in the rate.
-        jobs = steady_jobs(estimate, demand.running) * (1 + 1 / math.sqrt(estimate.arrivals))
-        pods = max(pods, math.ceil(jobs * (1 + goal.headroom) / goal.concurrency))
-    return max(pods, int(rate * startup >= LAST_POD_STAYS_FOR_JOBS))
-
-
-def _idleness(pods: int, estimate: Load, demand: Demand, goal: Goal) -> float:
-    """Idle pods, counted once for each pod that is surplus, so that a large surplus goes as soon as a small one."""
-    steady = (estimate.arrival_rate or 0.0) * _measured_service_seconds(estimate)
-    surplus = pods - max(steady, demand.jobs + demand.spare_slots) / goal.concurrency
-    return max(pods - demand.running / goal.concurrency, 0.0) * max(surplus, 1.0)
-
-
-def _restart_cost(startup: float, estimate: Load, goal: Goal) -> float:
-    """In pod-seconds."""
-    return startup + DRAIN_COST_JOBS * _measured_service_seconds(estimate) * (1 - 1 / goal.concurrency)

@@ -21,13 +21,15 @@ class Limit(NamedTuple):
     """The jobs, partitions or pods that the reason is about."""
 
 
-def tightest(sample: Sample, goal: Goal, crew: Crew | None, replicas: int) -> Limit | None:
+def tightest(sample: Sample, goal: Goal, crew: Crew | None, replicas: int, *, just_resized: bool) -> Limit | None:
     limits = []
     if sample.most_jobs_at_once:
         jobs = sample.most_jobs_at_once
         limits.append(Limit(math.ceil(jobs / goal.concurrency), "BrokerLimit", jobs))
     if sample.partitions:
         limits.append(Limit(sample.partitions, "Partitions", sample.partitions))
+        if just_resized and replicas:
+            limits.append(Limit(replicas, "Rebalancing", sample.partitions))
     if crew and crew.idle and crew.idle >= TELLING_IDLE_SHARE * crew.ready:
         # A lone idle pod may just be faulty, so one more is tried.
         limits.append(Limit(max(replicas, crew.ready + (crew.idle == 1)), "IdleWorkers", crew.idle))

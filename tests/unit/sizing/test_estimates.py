@@ -112,3 +112,8 @@ def test_the_service_time_does_not_grow_while_only_long_jobs_run():
 def test_a_purged_queue_does_not_hide_later_arrivals():
     samples = [Sample(1_000_000 if second < 5 else 0, 6, finished=2 * second) for second in range(600)]
     assert after(samples).load.arrival_rate == pytest.approx(2, rel=0.05)
+
+
+def test_the_silence_before_a_stream_does_not_dilute_its_rate():
+    samples = [Sample(0, 0, arrived=0)] * 600 + [Sample(0, 12, arrived=4 * second) for second in range(40)]
+    assert after(samples).load.arrival_rate == pytest.approx(4, rel=0.05)
