@@ -5,6 +5,7 @@ python -m benchmarks.sizing          made-up traffic that the law's constants we
 
 TRACES is a folder of NAME.csv.gz files and a scenarios.json that gives, for each name, concurrency, startup_s,
 target_wait_s and max_replicas, and optionally keda_tuned: the pod-seconds of the best KEDA settings in hindsight.
+Cost, waste and starts are ratios to default KEDA; waste is the pod-seconds beyond the work itself.
 """
 
 import argparse

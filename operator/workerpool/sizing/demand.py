@@ -11,6 +11,8 @@ from workerpool.sizing.sample import Sample
 
 SHARE_OF_WAIT_SPENT = 0.6
 """At a caution of zero. The rest is left for pods to start in, and for chance."""
+LAG_WEIGHT = 3
+"""A late reading costs more than its age, since it also hides the jobs that have come since."""
 SPARE_PER_CAUTION = 2.5
 STUCK_AFTER_WAITS = 1.5
 MOST_PODS_ON_A_GUESS = 20
@@ -60,7 +62,7 @@ def demand_of(
 
     service = _service_seconds(load, goal)
     wait = goal.target_wait_seconds
-    patience = SHARE_OF_WAIT_SPENT * max(wait - 2 * sample.lag_seconds, wait / 4) * math.exp(-caution)
+    patience = SHARE_OF_WAIT_SPENT * max(wait - LAG_WEIGHT * sample.lag_seconds, wait / 4) * math.exp(-caution)
     slots = jobs * service / (service + patience)
     # A queue that built up while pods were starting is late anyway. Pods that only hurry it would soon stand idle.
     inflow = max(rate, (jobs - running) / (oldest_seconds + 1)) * service
@@ -98,7 +100,7 @@ def steady_jobs(load: Load, running: float) -> float:
 
 
 def _service_seconds(load: Load, goal: Goal) -> float:
-    """What was believed, brought within what has been seen: each job that started has taken at least its time so far."""
+    """What was believed, brought within the bounds that the jobs now running leave open."""
     believed, most = load.service_seconds or goal.guessed_service_seconds, load.rough_service_seconds
     if most is None:
         return believed

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from workerpool.sizing.flow import Interval
 
-TOLERATED_LATE_SHARE = 0.025
+TOLERATED_LATE_SHARE = 0.02
 FEWEST_JOBS_JUDGED = 10
 LEAST_CAUTION, MOST_CAUTION = -0.7, 2.0
 
