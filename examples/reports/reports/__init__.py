@@ -1,0 +1,1 @@
+"""A service for long jobs. README.md has a map of the files."""
