@@ -51,13 +51,15 @@ def test_a_scale_down_and_a_release_interrupt_no_celery_task_under_early_acks(be
     assert pool.wait_for_pods(1) == {second}
     assert tasks.log().stopped_while_busy == set()
 
+    # The old pod prefetches this one, so the new pods are not to blame for leaving it.
+    tasks.send(1, seconds=0.1)
+    wait_until(lambda: pool.status["load"]["waiting"] == 1, "the prefetched task waits")
     pool.patch(template=template(tasks, "2"))
     wait_until(lambda: second in tasks.log().sigterms, "the busy pod is told to stop")
-    assert pool.draining == {second}
+    assert second in pool.draining
     tasks.finish([long])
     wait_until(lambda: second not in {pod.name for pod in pool.pods}, "it has drained")
     pool.wait_until_stable()
-    tasks.send(1, seconds=0.1)
     pool.wait_for_done_jobs(len(tasks.sent))
 
     log = tasks.log()

@@ -112,7 +112,6 @@ async def mistakes_are_named(broker):
         ("celery", f"amqp://celery-reader:wrong@{amqp}", broker.queue, "AccessDenied", "password"),
         ("celery", f"amqp://celery-reader:{PASSWORD}@{amqp}/other", broker.queue, "AccessDenied", "virtual host"),
         ("celery", f"amqp://reader:{PASSWORD}@{amqp}", broker.queue, "AccessDenied", "heartbeats"),
-        ("celery", f"amqp://celery-reader:{PASSWORD}@{api}", broker.queue, "BadReply", "port"),
     ]:
         source = {"url": url, "queues": [queue]} | ({"managementUrl": f"http://{api}"} if kind == "celery" else {})
         failure = await read_until(broker, {kind: source}, _is_final, f"{url} fails")

@@ -55,4 +55,4 @@ def test_tasks_that_rabbitmq_still_shows_as_waiting_are_not_counted_twice():
 
 def test_with_no_heartbeats_everything_that_the_broker_has_is_waiting():
     sample = sample_of(Backlog(Sample(waiting=3), perhaps_due=4), None, 0, SPEC)
-    assert (sample.waiting, sample.running, sample.holders) == (7, None, None)
+    assert (sample.waiting, sample.prefetched, sample.running, sample.holders) == (7, 4, None, None)

@@ -36,8 +36,8 @@ def sample_of(backlog: Backlog, activity: Activity | None, newly_running: int, s
     """`newly_running` tasks have started so lately that the broker may still show them as waiting."""
     queued = backlog.queued
     if activity is None:
-        waiting = queued.waiting + backlog.reserved + backlog.perhaps_due
-        return replace(queued, waiting=max(waiting, int(backlog.needs_a_worker)))
+        waiting = max(queued.waiting + backlog.reserved + backlog.perhaps_due, int(backlog.needs_a_worker))
+        return replace(queued, waiting=waiting, prefetched=waiting - queued.waiting)
 
     # Only a worker with no free slot leaves a task waiting that is due, and it fetches only so many.
     most_prefetched = spec.prefetch_multiplier * activity.running
@@ -45,9 +45,11 @@ def sample_of(backlog: Backlog, activity: Activity | None, newly_running: int, s
     fetched = max(backlog.reserved - orphaned, min(backlog.reserved + backlog.perhaps_due, most_prefetched))
     counted_twice = activity.running if spec.acks_late else newly_running
     least = int(backlog.needs_a_worker and not activity.running)
+    waiting = max(least, queued.waiting + fetched - counted_twice)
     return replace(
         queued,
-        waiting=max(least, queued.waiting + fetched - counted_twice),
+        waiting=waiting,
+        prefetched=max(0, waiting - queued.waiting),
         running=activity.running,
         finished=activity.finished,
         holders=activity.holders,
