@@ -16,6 +16,11 @@ MOST_NODES = 1_000_000
 """Counted with every alias expanded."""
 DEEPEST_NESTING = 100
 
+_IN_PLAIN_WORDS = {
+    "found character that cannot start any token": "a tab, or a value that begins with ` @ or % and has no quotes",
+    "found unhashable key": "it looks like a template with {{ }}: render it first, as with `helm template`",
+}
+
 
 class DocumentError(Exception):
     pass
@@ -60,7 +65,7 @@ _Dumper.add_representer(
 
 
 def as_yaml(*objects: Json) -> str:
-    return yaml.dump_all(objects, Dumper=_Dumper, sort_keys=False, width=2**20)
+    return yaml.dump_all(objects, Dumper=_Dumper, sort_keys=False, width=2**20, allow_unicode=True)
 
 
 def read_documents(path: str | Path) -> list[Document]:
@@ -81,7 +86,8 @@ def parse_documents(data: bytes, name: str) -> list[Document]:
         return list(_documents(_Loader(data), name))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise DocumentError(f"{name}:{line}: not valid YAML: {error.problem} {error.context or ''}".strip()) from None
+        cause = _IN_PLAIN_WORDS.get(error.problem or "", f"{error.problem} {error.context or ''}".strip())
+        raise DocumentError(f"{name}:{line}: not valid YAML: {cause}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise DocumentError(f"{name}: not valid YAML in UTF-8: {str(error).splitlines()[0]}") from None
 

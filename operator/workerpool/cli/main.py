@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs only when it runs, so that `--help` is quick."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -45,6 +46,8 @@ def run() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app()
     except Failure as failure:

@@ -9,7 +9,7 @@ from workerpool.cli.quantities import Output
 
 def status(
     name: Annotated[
-        str | None, typer.Argument(parser=pool_name, metavar="[NAME]", help="Show this pool in full.")
+        str | None, typer.Argument(parser=pool_name, metavar="NAME", help="Show this pool in full.")
     ] = None,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Keep it up to date, with plots for one pool.")] = False,
     namespace: Namespace = None,

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 
+from rich.columns import Columns
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -116,7 +117,7 @@ def _rollout(pool: Snapshot) -> Iterator[Text]:
         yield plain(waiting, "cyan")
 
 
-def _draining(pool: Snapshot, most: int | None) -> Iterator[Text]:
+def _draining(pool: Snapshot, most: int | None) -> Iterator[RenderableType]:
     if pool.pods_unread:
         yield plain(f"the pods cannot be listed: {pool.pods_unread}", "yellow")
     draining = pool.draining
@@ -126,9 +127,8 @@ def _draining(pool: Snapshot, most: int | None) -> Iterator[Text]:
         if left < 0:
             times = Text(f"{format_duration(-left)} past its deadline: check its node and finalizers", "red")
         else:
-            # No-break spaces keep this together when a narrow terminal puts it under the name.
-            words = f"{so_far} in, {format_duration(left)} left, until {deadline}".replace(" ", "\N{NO-BREAK SPACE}")
+            words = f"for {so_far}; deadline {deadline}, in {format_duration(left)}"
             times = Text(words, "yellow" if left < 60 else "dim")
-        yield Text.assemble(plain(seen.pod.name), "  ", times)
+        yield Columns([plain(seen.pod.name), times], padding=(0, 2))
     if most is not None and (more := len(draining[most:])):
         yield Text(f"and {more} more", "dim")
