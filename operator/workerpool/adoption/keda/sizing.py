@@ -46,9 +46,12 @@ def sized_by_the_pool(scaled: ScaledObject, around: Surroundings) -> tuple[Json,
     if not source:
         raise NoSourceError("no trigger reads a queue")
     for name, value in scaled.others.items():
-        parts = [f"{name}.{part}" for part in value] if name == "advanced" and isinstance(value, dict) else [name]
+        nested = name == "advanced" and isinstance(value, dict)
+        parts = [f"{name}.{part}" for part in value if value[part]] if nested else [name]
         notes.dropped += [f"{part}: {_WHY_NOT.get(name, 'the pool sizes itself, with no HPA')}" for part in parts]
     fewest = scaled.min_replica_count
+    if "sidekiq" in source and not fewest:
+        notes.guessed.append("one pod stays, as Sidekiq's workers also run periodic jobs. For none, set minReplicas: 0")
     if scaled.idle_replica_count is not None and fewest:
         notes.dropped.append(f"idleReplicaCount: the pool keeps minReplicas, {fewest}, when idle too. Remove it for 0")
     return source, {name: value for name, value in (("minReplicas", fewest), ("schedules", schedules)) if value}

@@ -90,7 +90,7 @@ def _pods(pool: Snapshot) -> Iterator[Text]:
         line += f", {starting} not ready"
     if status.terminating_replicas:
         line += f", {status.terminating_replicas} draining"
-    yield plain(line + (f"; at most {pool.spec.scaling.max_replicas}" if pool.spec else ""))
+    yield plain(line + (f"; maxReplicas is {pool.spec.scaling.max_replicas}" if pool.spec else ""))
     for problem, pods in Counter(seen.problem for seen in pool.pods if seen.problem).most_common():
         yield plain(f"{count(pods, 'pod')} in {problem}", "red")
     if status.original:
