@@ -116,6 +116,12 @@ async def test_the_operators_own_password_and_its_own_pod_are_out_of_bounds(db, 
         await read_once(db, table={"name": "jobs"}, context=Context(Network("team"), db.values))
 
 
+async def test_a_password_that_would_take_long_to_hash_is_refused(db):
+    db.sql("SET scram_iterations = 100000; CREATE USER costly PASSWORD 'secret'")
+    with pytest.raises(SourceError, match="lower scram_iterations"):
+        await read_once(db, table={"name": "jobs"}, usernameFrom=db.secret("costly"))
+
+
 async def test_tls_is_used_when_offered_and_verified_when_asked(db):
     db.sql("CREATE VIEW encrypted AS SELECT FROM pg_stat_ssl WHERE pid = pg_backend_pid() AND ssl")
     trusted = {"caFrom": db.secret(AUTHORITY.cert_pem.bytes().decode())}

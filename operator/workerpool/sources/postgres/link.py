@@ -9,7 +9,7 @@ from asyncpg.connect_utils import SessionAttribute
 
 from workerpool.sources.endpoint import Endpoint, Scheme
 from workerpool.sources.errors import SourceError, connection_failure
-from workerpool.sources.postgres.wire import MOST_BYTES, Wire
+from workerpool.sources.postgres.wire import Wire
 
 SCHEMES = {"postgresql": Scheme(5432), "postgres": Scheme(5432)}
 TIMEOUT_SECONDS = 4
@@ -62,6 +62,7 @@ class PostgresLink:
     async def _exchange(self, batch: list[tuple[str, asyncio.Future[str]]], deadline: asyncio.Timeout) -> None:
         if not self._connection or self._connection.is_closed():
             self._connection = await self._connect()
+            self._wire.logged_in = True
         await self._connection.execute(_BEGIN)
         for sql, answer in batch:
             if answer.done():
@@ -104,9 +105,8 @@ class PostgresLink:
 
     def _explain(self, error: Exception) -> SourceError:
         address = self._endpoint.address
-        if self._wire.received > MOST_BYTES:
-            self._wire.received = 0
-            return SourceError("BadReply", f"{address} sent more than {MOST_BYTES // 2**20} MiB: is it PostgreSQL?")
+        if self._wire.refusal:
+            return self._wire.refusal
         match error:
             case asyncpg.InvalidAuthorizationSpecificationError() | asyncpg.InsufficientPrivilegeError():
                 problem = f"{address} refused the user name or password"

@@ -1,6 +1,7 @@
 """The socket under asyncpg, which has no way to check an address, verify another name than it dials, or cap a reply."""
 
 import asyncio
+import re
 import socket
 import ssl
 import struct
@@ -11,6 +12,9 @@ from workerpool.sources.endpoint import Certificates, Endpoint
 from workerpool.sources.errors import SourceError
 
 MOST_BYTES = 4 * 2**20
+MOST_SCRAM_ITERATIONS = 65536
+"""asyncpg computes as many as the server asks for, and holds up the event loop meanwhile."""
+_MOST_LOGIN_BYTES = 2**16
 _TLS_REQUEST = struct.pack("!ii", 8, 80877103)
 _SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
 
@@ -23,6 +27,9 @@ class Wire:
         self._endpoint = endpoint
         self._tls, self._tls_required = _tls_of(endpoint)
         self.received = 0
+        self.logged_in = False
+        self.refusal: SourceError | None = None
+        """Why the connection was cut, if it was cut here."""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._loop, name)
@@ -30,6 +37,7 @@ class Wire:
     async def create_connection(
         self, make_protocol: Callable[[], asyncio.Protocol], host: str, port: int
     ) -> tuple[asyncio.Transport, asyncio.Protocol]:
+        self.received, self.logged_in, self.refusal = 0, False, None
         address, *_ = await self._endpoint.network.resolve(host, port)
         connection = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
         try:
@@ -40,7 +48,6 @@ class Wire:
         except BaseException:
             connection.close()
             raise
-        self.received = 0
         transport, capped = await self._loop.create_connection(
             lambda: _Capped(make_protocol(), self), sock=connection, ssl=tls, server_hostname=host if tls else None
         )
@@ -78,6 +85,7 @@ class _Capped(asyncio.Protocol):
     def __init__(self, inner: asyncio.Protocol, wire: Wire) -> None:
         self.inner = inner
         self._wire = wire
+        self._login = b""
 
     def connection_made(self, transport: Any) -> None:
         self._transport = transport
@@ -85,10 +93,20 @@ class _Capped(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self._wire.received += len(data)
-        if self._wire.received > MOST_BYTES:
+        if problem := self._problem(data):
+            self._wire.refusal = SourceError("BadReply", problem)
             self._transport.abort()
         else:
             self.inner.data_received(data)
+
+    def _problem(self, data: bytes) -> str | None:
+        if self._wire.received > (MOST_BYTES if self._wire.logged_in else _MOST_LOGIN_BYTES):
+            return "the server's reply is far too long: is it PostgreSQL?"
+        if not self._wire.logged_in:
+            self._login += data
+            if any(float(count) > MOST_SCRAM_ITERATIONS for count in re.findall(rb"i=([0-9]+)", self._login)):
+                return f"the password has over {MOST_SCRAM_ITERATIONS} SCRAM iterations: lower scram_iterations"
+        return None
 
     def connection_lost(self, error: Exception | None) -> None:
         self.inner.connection_lost(error)
