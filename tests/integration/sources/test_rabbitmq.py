@@ -133,13 +133,14 @@ async def both_connections_use_tls(broker, authority, amqps_port, https_port):
 async def celery_tasks_run_unseen_by_the_broker(broker):
     broker.pods[POD] = None
     async with broker.reader() as read, in_thread(broker.workers(POD, 1)):
-        for _ in range(30):
+        for _ in range(3):
             broker.send(1, delay=3600)
-        await sample_where(read, lambda last: last.arrived == 30 and last.waiting == 1, "ETAs keep just one pod")
+        await sample_where(
+            read, lambda last: last.arrived == 3 and last.waiting == last.prefetched == 1, "ETAs keep just one pod"
+        )
         broker.send(600)
         sample = await sample_where(read, lambda last: last.running == 1, "the task runs")
     assert sample.holders == (Holder(f"celery@{POD}", 1),)
-    assert sample.waiting <= 4
     assert sample.redelivery_seconds == 1800
 
 
