@@ -20,8 +20,10 @@ http {{ access_log off; client_body_temp_path {folder}; server {{
     ssl_certificate {folder}/server.pem; ssl_certificate_key {folder}/server.pem;
     ssl_client_certificate {folder}/ca.pem; ssl_verify_client optional;
     set $shown "$ssl_client_verify $http_authorization";
-    if ($shown !~ "^SUCCESS| Bearer the-key$") {{ return 401; }}
-    location / {{ grpc_pass 127.0.0.1:{temporal}; }}
+    location / {{
+        if ($shown !~ "^SUCCESS| Bearer the-key$") {{ add_header grpc-status 16; return 204; }}
+        grpc_pass 127.0.0.1:{temporal};
+    }}
 }} }}"""
 
 

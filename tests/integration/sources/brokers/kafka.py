@@ -1,13 +1,12 @@
 import sys
-import threading
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from tests.integration.sources.brokers import Broker
 from tests.support.servers import Server, free_port
+from tests.support.threads import worker_threads
 
 PARTITIONS = 4
 """The mock cluster's choice."""
@@ -41,11 +40,8 @@ class Kafka(Broker):
         group = {"group.id": self.queue, "enable.auto.commit": False, "auto.offset.reset": "earliest"}
         return Consumer(self.settings | group)
 
-    @contextmanager
     def workers(self, pod, slots):
-        stop = threading.Event()
-
-        def consume(partition):
+        def consume(stop, partition):
             with self.consumer() as consumer:
                 consumer.assign([TopicPartition(self.queue, partition)])
                 while not stop.is_set():
@@ -53,15 +49,7 @@ class Kafka(Broker):
                         time.sleep(float(message.value()))
                         consumer.commit(message, asynchronous=False)
 
-        threads = [threading.Thread(target=consume, args=[each]) for each in range(PARTITIONS)]
-        for thread in threads:
-            thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            for thread in threads:
-                thread.join()
+        return worker_threads(PARTITIONS, consume)
 
     def fill(self, jobs):
         for job in range(jobs):

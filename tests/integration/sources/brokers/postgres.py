@@ -18,6 +18,7 @@ from hack.testbed.waiting import wait_until
 from hack.tools import conda
 from tests.integration.sources.brokers import Broker
 from tests.support.servers import Server, free_port
+from tests.support.threads import worker_threads
 
 PG_BOSS = Path(__file__).with_name("pg_boss")
 
@@ -88,14 +89,12 @@ class PostgresTable(Database):
     def send(self, seconds, delay=0):
         self.sql("INSERT INTO jobs (seconds, run_at) VALUES (%s, now() + %s * interval '1 s')", seconds, delay)
 
-    @contextmanager
     def workers(self, pod, slots):
-        stop = threading.Event()
         claim = """UPDATE jobs SET state = 'running', worker = %s, started_at = now() WHERE id = (
             SELECT id FROM jobs WHERE state = 'queued' AND run_at <= now() ORDER BY run_at LIMIT 1
             FOR UPDATE SKIP LOCKED) RETURNING id, seconds"""
 
-        def work():
+        def work(stop, _):
             with psycopg.connect(self.url, autocommit=True) as database:
                 while not stop.is_set():
                     if job := database.execute(claim, [pod]).fetchone():
@@ -104,15 +103,7 @@ class PostgresTable(Database):
                     else:
                         stop.wait(0.5)
 
-        threads = [threading.Thread(target=work) for _ in range(slots)]
-        for thread in threads:
-            thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            for thread in threads:
-                thread.join()
+        return worker_threads(slots, work)
 
     def fill(self, jobs):
         self.sql(f"INSERT INTO jobs (seconds) SELECT 1 FROM generate_series(1, {jobs}); ANALYZE")

@@ -1,13 +1,12 @@
 import os
 import sys
-import threading
 import time
-from contextlib import contextmanager
 
 import boto3
 
 from tests.integration.sources.brokers import Broker
 from tests.support.servers import Server, free_port
+from tests.support.threads import worker_threads
 
 DUMMY = {"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy", "AWS_EC2_METADATA_DISABLED": "true"}
 MOST_FILLED = 2000
@@ -40,25 +39,14 @@ class Sqs(Broker):
     def send(self, seconds, delay=0):
         self.sqs.send_message(QueueUrl=self.url, MessageBody=str(seconds), DelaySeconds=delay)
 
-    @contextmanager
     def workers(self, pod, slots):
-        stop = threading.Event()
-
-        def work():
+        def work(stop, _):
             while not stop.is_set():
                 for message in self.sqs.receive_message(QueueUrl=self.url, WaitTimeSeconds=3).get("Messages", ()):
                     time.sleep(float(message["Body"]))
                     self.sqs.delete_message(QueueUrl=self.url, ReceiptHandle=message["ReceiptHandle"])
 
-        threads = [threading.Thread(target=work) for _ in range(slots)]
-        for thread in threads:
-            thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            for thread in threads:
-                thread.join()
+        return worker_threads(slots, work)
 
     def fill(self, jobs):
         for _ in range(min(jobs, MOST_FILLED) // 10):
