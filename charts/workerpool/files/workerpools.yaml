@@ -7336,6 +7336,9 @@ spec:
               updateRevision:
                 type: string
                 description: The revision that the pool runs, or is rolling out.
+              updateTakesNoJobs:
+                type: boolean
+                description: Present while that revision's pods are Ready but have left jobs waiting and taken none.
               selector:
                 type: string
                 description: The label selector for the pool's pods.
@@ -7353,15 +7356,19 @@ spec:
                 description: What was measured. It is refreshed every 15 seconds or so; the metrics are live.
                 properties:
                   arrivalRate:
+                    pattern: ^[0-9]{1,15}([.][0-9]+)?$
                     type: string
                     description: Jobs arriving each second.
                   serviceTime:
+                    pattern: ^([0-9]+([.][0-9]+)?(ms|s|m|h))+$
                     type: string
                     description: How long a job takes, on average. Absent until it has been measured.
                   startupTime:
+                    pattern: ^([0-9]+([.][0-9]+)?(ms|s|m|h))+$
                     type: string
                     description: How long a pod takes to become Ready. Absent until it has been measured.
                   oldestWait:
+                    pattern: ^([0-9]+([.][0-9]+)?(ms|s|m|h))+$
                     type: string
                     description: How long the oldest waiting job has waited.
                   waiting:

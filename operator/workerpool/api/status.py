@@ -5,6 +5,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from workerpool.api.model import Model
+from workerpool.api.units import DURATION_PATTERN
+
+DurationText = Annotated[str, Field(pattern=DURATION_PATTERN)]
 
 
 class Condition(Model):
@@ -29,13 +32,13 @@ def condition(type: str, holds: bool, reason: str, message: str) -> Condition:
 class Load(Model):
     """A signal that is unknown is absent, never zero."""
 
-    arrival_rate: str | None = None
+    arrival_rate: Annotated[str, Field(pattern=r"^[0-9]{1,15}([.][0-9]+)?$")] | None = None
     """Jobs arriving each second."""
-    service_time: str | None = None
+    service_time: DurationText | None = None
     """How long a job takes, on average. Absent until it has been measured."""
-    startup_time: str | None = None
+    startup_time: DurationText | None = None
     """How long a pod takes to become Ready. Absent until it has been measured."""
-    oldest_wait: str | None = None
+    oldest_wait: DurationText | None = None
     """How long the oldest waiting job has waited."""
     waiting: int | None = None
     """Jobs that have not started."""
@@ -69,6 +72,8 @@ class Status(Model):
     """The last revision that proved itself. It carries the load if a release stalls."""
     update_revision: str | None = None
     """The revision that the pool runs, or is rolling out."""
+    update_takes_no_jobs: bool | None = None
+    """Present while that revision's pods are Ready but have left jobs waiting and taken none."""
     selector: str | None = None
     """The label selector for the pool's pods."""
     original: Original | None = None

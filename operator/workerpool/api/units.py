@@ -29,6 +29,7 @@ def format_duration(seconds: float) -> str:
 
 def format_number(value: float) -> str:
     """Three significant digits or the whole number, never an exponent."""
+    value = max(0.0, value)
     if value >= 100:
         return str(round(value))
     return f"{float(f'{value:.3g}'):.6f}".rstrip("0").rstrip(".")

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Iterable
 from dataclasses import dataclass
 from itertools import islice
@@ -34,7 +35,7 @@ class Children:
     def pods(self) -> list[SeenPod]:
         """Those that have not finished, the original's among them."""
         borrowed = self.original.pods() if self.original else ()
-        return [seen for seen in (*self.pod_store.of(self.pool), *borrowed) if not seen.finished]
+        return [*observe.live(self.pod_store.of(self.pool), time.time()), *borrowed]
 
     def own(self) -> dict[str, SeenDeployment]:
         """Deployments by revision. One with no owner, as after a restore from backup, is ours to adopt."""
@@ -63,9 +64,14 @@ class Children:
             return next(filter(None, map(observe.refusal, page.items)), None)
         return None
 
-    def is_leaving(self, revision: str) -> bool:
-        """Whether a Deployment that is on its way out still holds this revision's name."""
-        return any(seen.name == self._key(revision).name for seen in self.deployment_store.of(self.pool))
+    async def free_name(self, revision: str) -> bool:
+        """False while an earlier pool's Deployment, on its way out, still has this revision's name."""
+        key = self._key(revision)
+        holder = next((seen for seen in self.deployment_store.of(self.pool) if seen.name == key.name), None)
+        if holder and holder.finalizers == ("foregroundDeletion",):
+            # It would stay until its last pod had drained. They drain just as well without it.
+            await self.client.patch(DEPLOYMENTS, key, {"metadata": {"finalizers": None}})
+        return holder is None
 
     async def create(self, manifest: Json) -> None:
         self.deployment_store.put(await self.client.create(DEPLOYMENTS, manifest))
@@ -88,12 +94,12 @@ class Children:
             if annotations or "spec" in changes or seen.owner_uid is None:
                 await self._patch(self.deployment_store, self._key(revision), changes)
 
-    async def restore(self, revision: str, template: Json) -> None:
-        """Undoes someone's edit. It stays unpaused until any pods of the edited template have gone."""
-        key, recorded = self._key(revision), names.TEMPLATE_DIGEST_ANNOTATION.replace("/", "~1")
+    async def restore(self, seen: SeenDeployment, template: Json) -> None:
+        """Undoes someone's edit. If that has made pods, it stays unpaused until they have gone."""
+        key, recorded = self._key(seen.revision), names.TEMPLATE_DIGEST_ANNOTATION.replace("/", "~1")
         patch: list[Json] = [
             {"op": "add", "path": "/spec/template", "value": template},
-            {"op": "add", "path": "/spec/paused", "value": False},
+            {"op": "add", "path": "/spec/paused", "value": seen.paused and not seen.mixed},
             {"op": "remove", "path": f"/metadata/annotations/{recorded}"},
         ]
         path = DEPLOYMENTS.path(*key)
@@ -103,10 +109,10 @@ class Children:
     async def apply(self, step: Step, drain: Drain, why: str) -> None:
         deployments = self.deployments()
         for scale in step.scale:
-            seen = deployments[scale.revision]
+            seen = deployments.get(scale.revision)
             original = self.original if scale.revision == names.ORIGINAL_REVISION else None
-            if original and original.contested:
-                continue  # Status says so. Lowering it again would only start a fight, in which pods come and go.
+            if seen is None or (original and not original.may_be_scaled):
+                continue
             pods = original.pod_store if original else self.pod_store
             await _in_parallel(self._mark(pods, pod, cost) for pod, cost in scale.deletion_costs.items())
             if scale.replicas < seen.replicas:
@@ -124,7 +130,13 @@ class Children:
 
     async def _mark(self, pods: Store[SeenPod], pod: str, cost: int) -> None:
         changes = {"metadata": {"annotations": {names.DELETION_COST_ANNOTATION: str(cost)}}}
-        await self._patch(pods, Key(self.pool.namespace, pod), changes)
+        try:
+            await self._patch(pods, Key(self.pool.namespace, pod), changes)
+        except ClusterError as error:
+            if not error.refused:
+                raise
+            # The mark is only a hint: whichever pod goes still drains.
+            log.warning("cannot mark pod %s to go first: %s", pod, error, extra={"pool": str(self.pool)})
 
     async def _stop_with_longer_grace(self, pods: Store[SeenPod], scale: Scale, drain: Drain) -> None:
         """A pod's grace period is fixed when it is made, but a DELETE may bring a longer one.

@@ -58,6 +58,11 @@ class ClusterError(Exception):
         self.message = message
 
     @property
+    def refused(self) -> bool:
+        """By validation, RBAC or an admission policy: asking again will not help."""
+        return self.status in (400, 403, 422)
+
+    @property
     def outcome_unknown(self) -> bool:
         """A write that failed in this way may have been made all the same."""
         return self.status == 0 or self.status >= 500

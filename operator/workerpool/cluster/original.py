@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
@@ -47,12 +48,17 @@ class Original:
         )
 
     def pods(self) -> Collection[SeenPod]:
-        return [seen for seen in self.pod_store.of(self.key) if not seen.finished]
+        return observe.live(self.pod_store.of(self.key), time.time())
 
     @property
     def contested(self) -> bool:
         """Something else has scaled it up."""
         return bool(self.deployment and self.drained_to is not None and self.deployment.replicas > self.drained_to)
+
+    @property
+    def may_be_scaled(self) -> bool:
+        """To lower a contested one would start a fight. In a rollout of its own, it would pick its own victims."""
+        return not self.contested and not (self.deployment and self.deployment.mixed)
 
     def follow_spec(self, *, concurrency: int, paused: bool) -> None:
         self._concurrency = concurrency
@@ -75,6 +81,8 @@ class Original:
                 await self.refresh()
             except ClusterError as error:
                 log.warning("cannot read Deployment %s: %s", self.key, error)
+            except Exception:
+                log.exception("cannot follow Deployment %s", self.key)
 
     async def refresh(self) -> None:
         before = (self.deployment, self.template)
@@ -91,6 +99,7 @@ class Original:
 
     async def scale(self, replicas: int) -> None:
         """Through /scale, which changes nothing else in an object that is someone else's."""
+        self.drained_to = max(self.drained_to or 0, replicas)  # A raise may be made even if its answer is lost.
         answer = await self._client.patch(DEPLOYMENTS, self.key, {"spec": {"replicas": replicas}}, "scale")
         self._version, self.drained_to = int(answer["metadata"]["resourceVersion"]), replicas
         self.deployment = self.deployment and replace(self.deployment, replicas=replicas)

@@ -19,6 +19,7 @@ EVIDENCE_SECONDS = 1
 @dataclass(slots=True)
 class _Drain:
     seen: SeenPod
+    noticed_at: float
     job_ids: frozenset[str] = frozenset()
     """The last jobs that it was seen to hold."""
     jobs: int | None = None
@@ -44,17 +45,13 @@ class Drains:
         self._finding: Finding | None = None
         for reason in diagnosis.BY_GRAVITY:
             if published and published.reason == reason:
-                self._finding = Finding(reason, published.message, revision, revision, now)
+                self._finding = Finding(reason, published.message, culprit="", found_during=revision, seen_at=now)
 
     def pod_changed(self, before: SeenPod | None, after: SeenPod | None, now: float) -> None:
-        if after is None:
-            # A pod that was deleted by force, or with its node, goes without a last word.
-            if before and (drain := self._draining.get(before.pod.name)) and drain.exit_seen_at is None:
-                del self._draining[before.pod.name]
-        elif before is None or before.finished:
+        if before is None or after is None or before.finished:
             return
-        elif after.stop and (after.pod.draining or after.finished):
-            drain = self._draining.setdefault(after.pod.name, _Drain(after))
+        if after.stop and (after.pod.draining or after.finished):
+            drain = self._draining.setdefault(after.pod.name, _Drain(after, now))
             drain.seen = after
             if after.finished:
                 drain.exit_seen_at = now
@@ -65,11 +62,13 @@ class Drains:
         self, found: Attribution | None, pods: Collection[SeenPod], timeout: float, service: float | None, now: float
     ) -> None:
         """Call with each reading, or with None when there is none to be had."""
-        for seen in pods:
-            if seen.stop and seen.pod.name not in self._draining:
-                self._draining[seen.pod.name] = _Drain(seen)
+        stopping = {seen.pod.name: seen for seen in pods if seen.stop}
+        for name, seen in stopping.items():
+            self._draining.setdefault(name, _Drain(seen, now))
         for name, drain in list(self._draining.items()):
-            if drain.exit_seen_at is None:
+            if drain.exit_seen_at is None and name not in stopping:
+                del self._draining[name]  # Deleted by force, or lost with its node: it went without a last word.
+            elif drain.exit_seen_at is None:
                 self._watch(drain, found, now)
             elif self._weigh(drain, found, now - drain.exit_seen_at):
                 self._conclude(self._draining.pop(name), now)
@@ -92,12 +91,16 @@ class Drains:
         return condition("DrainHealthy", True, "NoProblemSeen", "no worker has been seen to drain badly")
 
     def _watch(self, drain: _Drain, found: Attribution | None, now: float) -> None:
-        if not found or not (work := found.work.get(drain.seen.pod.name)):
+        if not found or not drain.seen.stop or not (work := found.work.get(drain.seen.pod.name)):
             return
-        if work.newest_job_seconds is not None:
-            drain.last_start = now - work.newest_job_seconds - found.sample.lag_seconds
-        elif drain.jobs is not None and work.jobs > drain.jobs:
-            drain.last_start = now - 1 - found.sample.lag_seconds
+        # By the cluster's clock, whatever ours says, and erring on the early side.
+        read_at = now - found.sample.lag_seconds - (drain.noticed_at - drain.seen.stop.asked_at)
+        if work.newest_job_seconds is None:
+            if drain.jobs is not None and work.jobs > drain.jobs:
+                drain.last_start = read_at - 1
+        # A worker that renews its claim on a job makes it look new.
+        elif not work.job_ids or (drain.jobs is not None and work.job_ids - drain.job_ids):
+            drain.last_start = read_at - work.newest_job_seconds
         drain.jobs, drain.job_ids = work.jobs, work.job_ids or drain.job_ids
         self._note(diagnosis.of_draining_pod(drain.seen, drain.last_start), now)
 

@@ -32,7 +32,10 @@ def seconds_between_writes(status: Status, previous: Status) -> float:
 
 def _headline(status: Status) -> object:
     conditions = [(each.type, each.status, each.reason) for each in status.conditions if each.type != "ScalingLimited"]
-    return status.observed_generation, status.current_revision, status.update_revision, conditions
+    # A restarted operator resumes from these.
+    drained_to = status.original and status.original.drained_to
+    resumed = (status.current_revision, status.update_revision, status.update_takes_no_jobs, drained_to)
+    return status.observed_generation, conditions, resumed
 
 
 def _counts(status: Status) -> object:

@@ -17,6 +17,7 @@ class SeenPool:
     restarted_at: str | None
     spec: Json = field(compare=False)
     status: Json = field(compare=False)
+    has_status: bool
 
 
 def see_pool(body: Json) -> SeenPool | None:
@@ -25,7 +26,8 @@ def see_pool(body: Json) -> SeenPool | None:
     if "deletionTimestamp" in metadata:
         return None
     restarted_at = metadata.get("annotations", {}).get(RESTART_ANNOTATION)
-    return SeenPool(metadata["uid"], metadata["generation"], restarted_at, body.get("spec", {}), body.get("status", {}))
+    spec, status = body.get("spec", {}), body.get("status", {})
+    return SeenPool(metadata["uid"], metadata["generation"], restarted_at, spec, status, "conditions" in status)
 
 
 @dataclass(frozen=True, slots=True)

@@ -46,7 +46,10 @@ class Poller:
         try:
             while True:
                 if reading := await self._poll():
-                    deliver(reading)
+                    try:
+                        deliver(reading)
+                    except Exception:
+                        log.exception("a reading could not be used", extra={"pool": str(self._children.pool)})
                 # Every pool wakes on the same tick, so that those on one broker share a pipeline.
                 await asyncio.sleep(1.002 - time.monotonic() % 1)
         finally:

@@ -45,8 +45,9 @@ class Release:
             await self._create(template)
         deployments = self._children.own()
         if template and asked.revision in deployments:
-            if deployments[asked.revision].edited:
-                await self._children.restore(asked.revision, self._manifest(template)["spec"]["template"])
+            if deployments[asked.revision].edited and time.time() >= self._retry_at:
+                self._retry_at = time.time() + RETRY_SECONDS  # If this is refused, the passes in between still scale.
+                await self._children.restore(deployments[asked.revision], self._manifest(template)["spec"]["template"])
             self.problem = None
             return asked
         for revision in (progress.revision, progress.stable, *deployments):
@@ -57,7 +58,7 @@ class Release:
 
     @property
     def unsettled(self) -> bool:
-        return self.problem is not None or self._ask_why_at is not None
+        return self.problem is not None or time.time() < self._retry_at or self._ask_why_at is not None
 
     async def look_for_missing_pods(self, revision: str) -> None:
         deployment, now = self._children.own().get(revision), time.time()
@@ -96,7 +97,7 @@ class Release:
         return manifest
 
     async def _create(self, template: Json) -> None:
-        if self._children.is_leaving(self._asked.revision):
+        if not await self._children.free_name(self._asked.revision):
             return
         manifest = self._manifest(template)
         try:
@@ -105,7 +106,7 @@ class Release:
             if error.status == 409:
                 taken = f'Deployment "{manifest["metadata"]["name"]}" exists and is not this pool\'s'
                 self.problem = Problem("NameTaken", f"{taken}: delete it, or rename the pool")
-            elif error.status in (400, 403, 422):
+            elif error.refused:
                 self.problem = Problem("TemplateRejected", f"the API server refused the template: {error.message}")
             else:
                 raise

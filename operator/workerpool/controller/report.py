@@ -65,6 +65,7 @@ def report(situation: Situation) -> Status:
         terminating_replicas=census.draining,
         current_revision=situation.progress.stable,
         update_revision=situation.plan.revision or None,
+        update_takes_no_jobs=situation.takes_no_jobs or None,
         original=situation.original,
         selector=f"{names.POOL_LABEL}={situation.name}",
         load=advice.load(situation.sizing, situation.startup_seconds, blind=situation.source_error is not None)

@@ -15,6 +15,9 @@ from workerpool.fleet.state import Fleet, Pod, Revision, Work
 KILLED = 137
 """The exit code after SIGKILL."""
 
+LOST_POD_SECONDS = 60
+"""A pod that is still there this long after its deadline is on a node that has died."""
+
 _NORMAL_WAITS = ("ContainerCreating", "PodInitializing")
 
 
@@ -24,7 +27,7 @@ class Stop:
 
     asked_at: float
     signalled_at: float
-    """After any preStop sleep."""
+    """At the latest: SIGTERM follows the preStop hook, whose length is known only if it is a sleep."""
     deadline: float
 
 
@@ -67,6 +70,9 @@ class SeenDeployment:
     one_replica_set: bool
     """Its controller has caught up, and all of its pods are of its present template."""
     deleting: bool
+    mixed: bool = False
+    """It runs pods of more than one template."""
+    finalizers: tuple[str, ...] = ()
     template_digest: str = ""
     recorded_digest: str | None = None
     """What the digest was when the pool paused it."""
@@ -107,19 +113,24 @@ def see_pod_of(deployment: str, revision: str, body: Json) -> SeenPod | None:
         problem=_pod_problem(conditions, every_container),
         grace_seconds=spec["terminationGracePeriodSeconds"],
         prestop_sleep_seconds=prestop_sleep,
-        stop=_stop(metadata, prestop_sleep),
+        stop=_stop(metadata, spec, prestop_sleep),
         ending=_ending(containers, finished=finished),
         evicted=status.get("reason") == "Evicted" or conditions.get("DisruptionTarget", {}).get("status") == "True",
         finished=finished,
     )
 
 
-def _stop(metadata: Json, prestop_sleep: int) -> Stop | None:
+def live(pods: Iterable[SeenPod], now: float) -> list[SeenPod]:
+    return [seen for seen in pods if not (seen.finished or (seen.stop and now > seen.stop.deadline + LOST_POD_SECONDS))]
+
+
+def _stop(metadata: Json, spec: Json, prestop_sleep: int) -> Stop | None:
     if "deletionTimestamp" not in metadata:
         return None
     deadline = parse_time(metadata["deletionTimestamp"])
     asked_at = deadline - metadata.get("deletionGracePeriodSeconds", 0)
-    return Stop(asked_at, asked_at + prestop_sleep, deadline)
+    hooks = {kind for each in spec["containers"] for kind in each.get("lifecycle", {}).get("preStop", ())}
+    return Stop(asked_at, deadline if hooks - {"sleep"} else asked_at + prestop_sleep, deadline)
 
 
 def _ending(containers: list[Json], *, finished: bool) -> Ending | None:
@@ -157,6 +168,8 @@ def see_deployment(body: Json) -> SeenDeployment:
         and status.get("observedGeneration") == metadata["generation"]
         and status.get("updatedReplicas") == status.get("replicas"),
         deleting="deletionTimestamp" in metadata,
+        mixed=0 < status.get("updatedReplicas", 0) < status.get("replicas", 0),
+        finalizers=tuple(metadata.get("finalizers", ())),
         template_digest=digest(body["spec"]["template"]),
         recorded_digest=annotations.get(names.TEMPLATE_DIGEST_ANNOTATION),
     )
@@ -183,15 +196,19 @@ def assemble(
     *,
     new_is_doubted: bool,
 ) -> Fleet:
-    """Pods whose Deployment is gone still take up room, so they appear as a revision with no replicas."""
+    """Pods whose Deployment is gone still take up room, so they appear as a revision too."""
     pods_of: defaultdict[str, list[Pod]] = defaultdict(list)
     for each in pods:
         doubted = new_is_doubted and each.revision == new
         pods_of[each.revision].append(replace(each.pod, ready_since=None) if doubted else each.pod)
-    revisions = [
-        Revision(name, seen.replicas, tuple(pods_of[name]), seen.concurrency, seen.created_at)
-        if (seen := deployments.get(name))
-        else Revision(name, 0, tuple(pods_of[name]), concurrency)
-        for name in sorted({new, *deployments, *pods_of})
-    ]
+    revisions = []
+    for name in sorted({new, *deployments, *pods_of}):
+        seen, replicas = deployments.get(name), 0
+        # The rules wait for a surplus that they caused to go. One that they did not cause may never go.
+        if name != new and (seen is None or seen.mixed):
+            replicas = sum(not pod.draining for pod in pods_of[name])
+        if seen:
+            replicas = max(replicas, seen.replicas)
+        details = (seen.concurrency, seen.created_at) if seen else (concurrency, 0.0)
+        revisions.append(Revision(name, replicas, tuple(pods_of[name]), *details))
     return Fleet(new, tuple(revisions), work)

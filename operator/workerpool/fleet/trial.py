@@ -1,7 +1,7 @@
 """Whether a release takes jobs. One that is Ready but deaf, say to a wrong queue, must not replace the old one."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from workerpool.fleet.state import Pod, Work
 
@@ -18,6 +18,12 @@ class Trial:
     """Jobs are waiting and it has yet to take one, so for now its pods do not count as available."""
     deaf: bool = False
     """It left jobs waiting for a long time. Only taking one lifts this, for old pods could empty the queue."""
+    just_resumed: bool = False
+
+
+def resume(revision: str, *, deaf: bool) -> Trial:
+    """For a fresh operator. Any jobs that it finds waiting may have waited long, so they cast doubt at once."""
+    return Trial(revision, doubted=deaf, deaf=deaf, just_resumed=True)
 
 
 def advance(
@@ -31,6 +37,8 @@ def advance(
     now: float,
 ) -> Trial:
     """`jobs_wait` is for jobs that any free worker could take, at a source that would name the worker that did."""
+    if trial.just_resumed:
+        trial = replace(trial, jobs_wait_since=now - DOUBT_AFTER_SECONDS)
     if trial.revision != revision:
         trial = Trial(revision, jobs_wait_since=trial.jobs_wait_since)
     since = (trial.jobs_wait_since or now) if jobs_wait else None

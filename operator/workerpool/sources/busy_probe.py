@@ -69,7 +69,7 @@ def jobs_in(answer: str, metric: str | None) -> int | None:
             lines = re.findall(rf"^{re.escape(metric)}[{{\s].*$", answer, re.MULTILINE)
             families = text_string_to_metric_families("\n".join(lines))
             values = [float(sample.value) for family in families for sample in family.samples]
-    except ValueError:
+    except (ValueError, OverflowError):
         return None
     return math.ceil(sum(values)) if values and 0 <= sum(values) < 1e9 else None
 
@@ -81,6 +81,9 @@ def with_answers(sample: Sample, answers: Mapping[str, int], pods: Mapping[str, 
     if sample.running is not None:
         return sample
     running = sum(holder.jobs for holder in holders)
+    if not sample.waiting:
+        # Only the pods know what runs, so one that is silent may be busy. Beside a backlog it may be starting.
+        running += sum(1 for name, ip in pods.items() if ip and name not in answers)
     # A consumer group's lag counts the jobs that are running too.
     waiting = max(0, sample.waiting - running) if sample.partitions else sample.waiting
     return replace(sample, waiting=waiting, running=running)

@@ -6,7 +6,7 @@ from aiohttp import web
 from tests.support.servers import free_port
 from workerpool.api.busy_probe import BusyProbe
 from workerpool.sizing.sample import Holder, Sample
-from workerpool.sources.busy_probe import ask_pods_too, jobs_in
+from workerpool.sources.busy_probe import ask_pods_too, jobs_in, with_answers
 from workerpool.sources.reader import Context
 
 METRICS = '# TYPE jobs gauge\njobs{queue="a b}"} 2\njobs{queue="c"} 1.0\njobs_total 900\n'
@@ -25,6 +25,12 @@ METRICS = '# TYPE jobs gauge\njobs{queue="a b}"} 2\njobs{queue="c"} 1.0\njobs_to
 )
 def test_an_answer_is_a_count_or_unknown(answer, metric, jobs):
     assert jobs_in(answer, metric) == jobs
+
+
+def test_a_silent_pod_is_not_taken_for_idle_where_only_the_pods_know_what_runs():
+    assert (
+        with_answers(Sample(waiting=0), {"a": 0}, {"a": "10.0.0.1", "b": "10.0.0.2", "pending": None}, 2).running == 1
+    )
 
 
 async def test_each_pod_is_busy_idle_or_unknown_and_a_redirect_is_not_followed():

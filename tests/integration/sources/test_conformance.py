@@ -11,6 +11,7 @@ import pytest
 
 from tests.integration.sources.brokers import drivers
 from tests.support.pools import seen_pod, spec
+from workerpool.api.status import Status
 from workerpool.controller.plan import plan_for
 from workerpool.controller.polling import READ_TIMEOUT_SECONDS
 from workerpool.controller.workers import Workers
@@ -95,7 +96,7 @@ async def measures_poisson_load(broker, slots):
             await asyncio.to_thread(broker.send, seconds)
 
     broker.pods[POD] = None
-    workers, sizing, seen_busy = Workers(), law.Sizing(replicas=1), False
+    workers, sizing, seen_busy = Workers(Status()), law.Sizing(replicas=1), False
     plan = plan_for(PLAN.spec.model_copy(update={"concurrency": slots}), "a")
     async with in_thread(broker.workers(POD, slots)), broker.reader() as read:
         await eventually(read, is_sample, "the queue can be read")

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 from tests.support.pools import seen_pod, spec
+from workerpool.api.status import Status
 from workerpool.controller.drains import Drains
 from workerpool.controller.plan import plan_for
 from workerpool.controller.workers import Workers
@@ -15,7 +16,7 @@ class Story:
 
     def __init__(self):
         self.now, self.revision = 1000, "a"
-        self.drains, self.workers = Drains(None, "a", self.now), Workers()
+        self.drains, self.workers = Drains(None, "a", self.now), Workers(Status())
         self.pods = {}
         for name in ("w-1", "w-2"):
             self.start(name)
@@ -71,7 +72,8 @@ def test_a_pod_that_finishes_its_job_and_exits_raises_nothing():
 def test_a_terminating_pod_that_takes_new_jobs_is_reported_before_it_is_killed():
     story = Story()
     story.stop("w-1")
-    story.read(15, job("w-1", 1))
+    story.read(1, job("w-1", 9))
+    story.read(14, job("w-1", 1, "2"))
     first = story.health
     assert (first.reason, "pod w-1" in first.message, "SIGTERM never reached" in first.message) == (
         "SigtermIgnored",
@@ -82,6 +84,14 @@ def test_a_terminating_pod_that_takes_new_jobs_is_reported_before_it_is_killed()
     story.exit("w-1", 137)
     story.read(2, job("w-1", 3))
     assert (story.health, story.drains.tally.exits) == (first, {"killed_at_deadline": 1})
+
+
+def test_a_worker_that_renews_its_claim_is_not_taking_new_jobs():
+    story = Story()
+    story.stop("w-1")
+    for _ in range(10):
+        story.read(5, job("w-1", 1))
+    assert story.health.status == "True"
 
 
 def test_an_idle_pod_that_is_killed_at_the_deadline_never_heard_sigterm():
