@@ -17,7 +17,7 @@ from tests.support.rabbitmq import PASSWORD, rabbitmq_server
 from tests.support.servers import redis_server
 
 APP = ROOT / "tests/e2e/workers/celery"
-READ_ONLY = ("~*", "&/*.celeryev/worker.*", "+@read", "+select", "+psubscribe", "+ping")
+READ_ONLY = ("~*", "&/*.celeryev/worker.*", "+@read", "+select", "+psubscribe", "+ping", "+asking")
 
 
 class _Celery(Broker):
