@@ -88,6 +88,8 @@ def parse_documents(data: bytes, name: str) -> list[Document]:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = _IN_PLAIN_WORDS.get(error.problem or "", f"{error.problem} {error.context or ''}".strip())
         raise DocumentError(f"{name}:{line}: not valid YAML: {cause}") from None
+    except LookupError:
+        raise DocumentError(f"{name}: not valid YAML: a value does not fit its tag, such as !!int") from None
     except (yaml.YAMLError, ValueError) as error:
         raise DocumentError(f"{name}: not valid YAML in UTF-8: {str(error).splitlines()[0]}") from None
 
@@ -105,20 +107,34 @@ def _documents(loader: Any, name: str) -> Iterator[Document]:
                 raise DocumentError(f"{name}:{line}: expected a Kubernetes object, with apiVersion and kind")
 
 
+@dataclass
+class _Extent:
+    """Of a mapping or a list, with its aliases expanded."""
+
+    first_node: int
+    size: int
+    levels: int = 1
+
+
 def _check_size(data: bytes, name: str) -> None:
     """From the parser's events, before anything is built."""
     nodes = 0
-    open_nodes: list[tuple[str | None, int]] = []
-    size_of: dict[str | None, int] = {}
+    open_nodes: list[_Extent] = []
+    anchored: dict[str | None, _Extent] = {}
     for event in yaml.parse(data, _Loader):
+        nodes, depth = nodes + 1, len(open_nodes)
         if isinstance(event, yaml.CollectionStartEvent):
-            open_nodes.append((event.anchor, nodes))
-            size_of[event.anchor] = MOST_NODES  # Until it ends: an alias from inside it would never end.
+            # Its size is the limit until it ends: an alias from inside it would never end.
+            open_nodes.append(_Extent(nodes, size=MOST_NODES))
+            anchored[event.anchor] = open_nodes[-1]
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, nodes_before = open_nodes.pop()
-            size_of[anchor] = nodes - nodes_before
-        nodes += size_of.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
-        if len(open_nodes) > DEEPEST_NESTING:
+            ended = open_nodes.pop()
+            ended.size, depth = nodes - ended.first_node, len(open_nodes) + ended.levels
+        elif isinstance(event, yaml.AliasEvent) and (target := anchored.get(event.anchor)):
+            nodes, depth = nodes + target.size, depth + target.levels
+        if open_nodes:
+            open_nodes[-1].levels = max(open_nodes[-1].levels, depth - len(open_nodes) + 1)
+        if depth > DEEPEST_NESTING:
             raise DocumentError(f"{name}: nested deeper than the limit of {DEEPEST_NESTING} levels")
         if nodes > MOST_NODES:
             raise DocumentError(f"{name}: more than the limit of {MOST_NODES:,} values, with its aliases expanded")

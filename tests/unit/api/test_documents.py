@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from workerpool.api.documents import MOST_BYTES, DocumentError, parse_documents
+from workerpool.api.documents import MOST_BYTES, DocumentError, as_yaml, parse_documents
 
 CLEAN = "kind: A\nat: 2027-01-01\n---\nkind: B\n"
 OBJECTS = [{"kind": "A", "at": "2027-01-01"}, {"kind": "B"}]
@@ -32,11 +32,19 @@ def test_every_way_of_saving_gives_the_same_objects(data):
         (BOMB.encode(), "aliases expanded"),
         (b"a: &a [*a]", "aliases expanded"),
         (b"[" * 200 + b"]" * 200, "nested deeper"),
+        (BOMB.replace("[", "[" * 30).replace("]", "]" * 30).encode(), "nested deeper"),
+        (b"a: !!bool x", "does not fit its tag"),
+        (b"a: {{ .Values.a }}", "render it first"),
         (b" " * (MOST_BYTES + 1), "16 MiB"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_a_bad_file_gets_one_clear_line(data, words):
     with pytest.raises(DocumentError, match=words) as refusal:
         parse_documents(data, "f")
     assert "\n" not in str(refusal.value)
+
+
+def test_text_that_kubectl_would_take_for_a_number_or_a_boolean_stays_text():
+    (document,) = parse_documents(b"a: [22:30, 'y', '1e3', '08', 1.5, 010]", "f")
+    assert as_yaml(document.body).split()[2::2] == ["'22:30'", "'y'", "'1e3'", "'08'", "1.5", "8"]

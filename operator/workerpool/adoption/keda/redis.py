@@ -67,8 +67,6 @@ def _addresses(trigger: Trigger) -> Value:
     if address := trigger.value("address", "addresses"):
         return address
     host, ports = connections.address_of(trigger, "host", "hosts"), trigger.required("port", "ports")
-    if host.kind and ports == "6379" and "sentinel" not in trigger.type:
-        return host
     hosts, numbers = connections.split_list(connections.without_login(trigger, host)), connections.split_list(ports)
     if len(hosts) != len(numbers):
         raise NoSourceError("the trigger's hosts and ports differ in number")

@@ -89,4 +89,5 @@ def spec_of(document: Document, model: type[P]) -> P:
         return model.model_validate(without_nulls(document.body.get("spec")))
     except ValidationError as error:
         field, problem = problems(error)[0]
-        raise RefusedError(f"{title_of(document)}: {field}: {problem.partition(' or instance of')[0]}") from None
+        where = "" if model is ScaledObject else f"{title_of(document)}: "
+        raise RefusedError(f"{where}{field}: {problem.partition(' or instance of')[0]}") from None
