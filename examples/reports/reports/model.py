@@ -1,6 +1,7 @@
 """What clients send and see, and the rules that need no database."""
 
 import random
+import re
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal, Self
 from uuid import UUID
@@ -26,10 +27,17 @@ class Transient(Exception):
 
 class ReportRequest(BaseModel, extra="forbid"):
     title: str = Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")
-    period: str = Field(pattern=r"^([12][0-9]{3}(-(0[1-9]|1[0-2]))?|last-year|last-month)$", examples=["2026"])
+    period: str = Field(examples=["2026", "2026-03", "last-year", "last-month"])
     priority: int = Field(0, ge=0, le=9, strict=True)
     run_at: AwareDatetime | None = None
     repeat: str | None = Field(None, max_length=100, pattern=r"^[ -~]+$", examples=["0 6 1 * *"])
+
+    @field_validator("period")
+    @classmethod
+    def is_a_year_or_a_month(cls, period: str) -> str:
+        if not re.fullmatch("[12][0-9]{3}(-(0[1-9]|1[0-2]))?|last-year|last-month", period):
+            raise ValueError("use a year such as 2026, a month such as 2026-03, last-year or last-month")
+        return period
 
     @field_validator("run_at")
     @classmethod
