@@ -1,7 +1,8 @@
 """Cost and waits of the sizing law against KEDA, in simulation.
 
-python -m benchmarks.sizing TRACES   real traces, with fresh readings and with readings 6 s old
-python -m benchmarks.sizing          made-up traffic that the law's constants were not chosen on
+python -m benchmarks.sizing TRACES             real traces, with fresh readings and with readings 6 s old
+python -m benchmarks.sizing TRACES --perturb   the same jobs, with other settings
+python -m benchmarks.sizing                    made-up traffic that the law's constants were not chosen on
 
 TRACES is a folder of NAME.csv.gz files and a scenarios.json that gives, for each name, concurrency, startup_s,
 target_wait_s and max_replicas, and optionally keda_tuned: the pod-seconds of the best KEDA settings in hindsight.
@@ -29,16 +30,16 @@ HOURS = 4
 Case = tuple[str, Scenario, float | None]
 
 
-def real_cases(folder: Path) -> Iterator[Case]:
+def real_cases(folder: Path, *, perturb: bool = False) -> Iterator[Case]:
     for name, facts in json.loads((folder / "scenarios.json").read_text()).items():
         scenario = scenario_for(
             reader.read_trace(folder / f"{name}.csv.gz").trace,
-            concurrency=facts["concurrency"],
-            startup_seconds=facts["startup_s"],
-            target_wait_seconds=facts["target_wait_s"],
+            concurrency=facts["concurrency"] + perturb,
+            startup_seconds=facts["startup_s"] * (1.25 if perturb else 1),
+            target_wait_seconds=facts["target_wait_s"] * (0.8 if perturb else 1),
             max_replicas=facts["max_replicas"],
         )
-        yield name, scenario, facts.get("keda_tuned")
+        yield name, scenario, None if perturb else facts.get("keda_tuned")
 
 
 def made_up_cases() -> Iterator[Case]:
@@ -96,5 +97,6 @@ def report(cases: Iterator[Case]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("traces", type=Path, nargs="?")
-    traces = parser.parse_args().traces
-    report(real_cases(traces) if traces else made_up_cases())
+    parser.add_argument("--perturb", action="store_true", help="one more slot a pod, 25%% slower pods, 20%% less wait")
+    options = parser.parse_args()
+    report(real_cases(options.traces, perturb=options.perturb) if options.traces else made_up_cases())

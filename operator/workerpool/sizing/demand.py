@@ -14,6 +14,8 @@ SHARE_OF_WAIT_SPENT = 0.6
 LAG_WEIGHT = 3
 """A late reading costs more than its age, since it also hides the jobs that have come since."""
 SPARE_PER_CAUTION = 2.5
+BATCH_JOBS = 100
+"""So many waiting jobs are a batch, if they are also most of what has lately arrived."""
 STUCK_AFTER_WAITS = 1.5
 MOST_PODS_ON_A_GUESS = 20
 LEAD_STARTUPS = 1.25
@@ -61,11 +63,11 @@ def demand_of(
     jobs = present + due
 
     service = _service_seconds(load, goal)
-    wait = goal.target_wait_seconds
-    patience = SHARE_OF_WAIT_SPENT * max(wait - LAG_WEIGHT * sample.lag_seconds, wait / 4) * math.exp(-caution)
+    wait, waiting = goal.target_wait_seconds, jobs - running
+    patience = _patience_seconds(sample, load, wait, waiting, oldest_seconds, caution, startup_seconds)
     slots = jobs * service / (service + patience)
     # A queue that built up while pods were starting is late anyway. Pods that only hurry it would soon stand idle.
-    inflow = max(rate, (jobs - running) / (oldest_seconds + 1)) * service
+    inflow = max(rate, waiting / (oldest_seconds + 1)) * service
     if slots > inflow > 0 and patience < startup_seconds:
         slots = inflow + (slots - inflow) * (service + patience) / (service + startup_seconds)
         patience = jobs * service / slots - service
@@ -86,7 +88,7 @@ def demand_of(
         roomy = math.ceil(round(steady_jobs(load, running) * (1 + goal.headroom) / concurrency, 6))
         if roomy >= max(pods, 1):
             pods, cause = roomy, "headroom"
-    if jobs > running and oldest_seconds > STUCK_AFTER_WAITS * wait and running // concurrency >= pods:
+    if waiting and oldest_seconds > STUCK_AFTER_WAITS * wait and running // concurrency >= pods:
         pods, cause = int(running // concurrency) + 1, "stuck"
     if sample.orphaned and not pods:
         pods, cause = 1, "orphans"
@@ -97,6 +99,17 @@ def steady_jobs(load: Load, running: float) -> float:
     """Little's law. Where a factor is unknown, the jobs that are running stand in for the product."""
     rate, service = load.arrival_rate, load.service_seconds
     return running if rate is None or service is None else rate * service
+
+
+def _patience_seconds(
+    sample: Sample, load: Load, wait: float, waiting: float, oldest_seconds: float, caution: float, startup: float
+) -> float:
+    patience = SHARE_OF_WAIT_SPENT * max(wait - LAG_WEIGHT * sample.lag_seconds, wait / 4) * math.exp(-caution)
+    left = wait - LEAD_STARTUPS * startup - sample.lag_seconds
+    if waiting >= max(BATCH_JOBS, load.arrivals / 2) and oldest_seconds < left:
+        # Caution was learnt on ordinary traffic. A batch has a plain deadline, and new pods must meet it.
+        return min(patience, SHARE_OF_WAIT_SPENT * max(left, wait / 6))
+    return patience
 
 
 def _service_seconds(load: Load, goal: Goal) -> float:

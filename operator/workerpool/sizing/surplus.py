@@ -9,7 +9,7 @@ from workerpool.sizing.load import Load
 ROUND_UP_FROM = 0.4
 LAST_POD_STAYS_FOR_JOBS = 2
 """Jobs in one start-up time. With more, the last pod would be called back before it had gone."""
-DRAIN_COST_JOBS = 1.5
+DRAIN_COST_JOBS = 2
 """A pod that stops while busy leaves its other slots unused for about this many service times."""
 
 
@@ -26,6 +26,8 @@ def steady_pods(load: Load, demand: Demand, goal: Goal, startup_seconds: float) 
 
 def idleness(pods: int, load: Load, demand: Demand, goal: Goal) -> float:
     """Idle pods, counted once for each pod that is surplus, so that a large surplus does not outstay a small one."""
+    if demand.jobs >= pods * goal.concurrency:
+        return 0.0  # Pods that are still starting have jobs waiting for them.
     steady = (load.arrival_rate or 0.0) * _service_seconds(load)
     surplus = pods - max(steady, demand.jobs + demand.spare_slots) / goal.concurrency
     return max(pods - demand.running / goal.concurrency, 0.0) * max(surplus, 1.0)

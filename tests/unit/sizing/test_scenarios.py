@@ -82,7 +82,15 @@ def test_constant_load_gives_a_stable_size_near_littles_law():
 def test_a_thousand_jobs_at_once_start_in_time_on_no_more_pods_than_that_takes(seconds, wait):
     _, outcome, _ = run([(0, seconds), *[(1000, seconds)] * 1000, (3000, seconds)], wait=wait)
     assert outcome.within_target >= 0.95
-    assert outcome.peak_pods <= 1.8 * 1000 * seconds / (seconds + wait)
+    assert outcome.peak_pods <= 2.2 * 1000 * seconds / (seconds + wait)
+
+
+@pytest.mark.parametrize(("seconds", "startup", "wait"), [(10, 20, 30), (5, 10, 60), (20, 30, 120)])
+def test_a_batch_after_hours_of_calm_starts_in_time(seconds, startup, wait):
+    calm = stream(0.1, seconds, until=7200)
+    batch = [(7200, length) for length in shapes.lognormal(1000, seconds, random.Random(0))]
+    _, outcome, _ = run(calm + batch, startup=startup, wait=wait)
+    assert sum(each <= wait for each in outcome.waits[len(calm) :]) >= 950
 
 
 def test_waits_recover_when_jobs_take_three_times_as_long():
