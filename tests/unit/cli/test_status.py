@@ -115,6 +115,29 @@ def test_a_pool_is_shown_with_its_arithmetic_guesses_rollout_drains_and_problems
         assert words in shown
 
 
+def test_a_takeover_shows_the_original_and_its_draining_pods(workerpool, api):
+    changes = {"template": None, "templateFrom": {"deployment": "legacy"}}
+    pool = merged(POOL, {"spec": changes, "status": {"original": {"replicas": 2}}})
+    original = {
+        "metadata": {"name": "legacy", "resourceVersion": "1", "creationTimestamp": format_time(0)},
+        "spec": {"replicas": 2, "selector": {"matchLabels": {"app": "a"}}, "template": POOL["spec"]["template"]},
+    }
+    owners = [{"name": "legacy-1", "controller": True}]
+    metadata = {
+        "name": "legacy-1-a",
+        "namespace": "shop",
+        "uid": "a",
+        "resourceVersion": "1",
+        "ownerReferences": owners,
+    }
+    api[f"{POOLS}/reports"] = [(200, pool)]
+    api["/apis/apps/v1/namespaces/shop/deployments/legacy"] = [(200, original)]
+    api[PODS] = [page(), page(merged(draining_pod(), {"metadata": metadata}))]
+    shown = " ".join(workerpool("status", "reports").out.split())
+    assert "Deployment, legacy, runs 2" in shown
+    assert "Draining legacy-1-a for 4m4" in shown
+
+
 def test_the_list_names_a_pool_that_no_operator_has_seen(workerpool, api):
     api[POOLS] = [page(POOL, merged(POOL, {"metadata": {"name": "new"}, "status": None}))]
     lines = [" ".join(line.split()) for line in workerpool("status").out.splitlines()]
