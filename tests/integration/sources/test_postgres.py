@@ -139,6 +139,14 @@ async def test_tls_is_used_when_offered_and_verified_when_asked(db):
             await untrusted
 
 
+async def test_an_idle_queue_is_counted_again_as_soon_as_anything_is_committed(server, tmp_path):
+    db = Procrastinate(server, tmp_path)
+    async with db.reader() as read:
+        assert (await fresh(read)).waiting == 0
+        db.send(1)
+        assert (await fresh(read)).waiting == 1
+
+
 async def test_a_slow_statement_is_run_less_often(db):
     db.sql("CREATE VIEW slow AS SELECT FROM pg_sleep(0.5)")
     async with reader(db, table={"name": "slow"}) as read:

@@ -64,15 +64,19 @@ class PostgresLink:
             self._connection = await self._connect()
             self._wire.logged_in = True
         await self._connection.execute(_BEGIN)
+        values: dict[str, str] = {}
         for sql, answer in batch:
             if answer.done():
+                continue
+            if sql in values:
+                answer.set_result(values[sql])
                 continue
             self._wire.received = 0
             deadline.reschedule(asyncio.get_running_loop().time() + TIMEOUT_SECONDS)
             try:
-                value = await self._connection.fetchval(sql)
+                values[sql] = await self._connection.fetchval(sql)
                 if not answer.done():
-                    answer.set_result(value)
+                    answer.set_result(values[sql])
             except asyncpg.PostgresError as error:
                 if self._connection.is_closed():
                     raise

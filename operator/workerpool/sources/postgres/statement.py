@@ -9,6 +9,8 @@ MOST_COUNTED = 100_000
 MOST_RUNNING_LISTED = 5000
 RECENT_SECONDS = 15
 
+SNAPSHOT = "txid_current_snapshot()::text"
+"""It changes whenever a transaction that wrote anything ends."""
 NOW = "statement_timestamp()"
 RECENTLY = f"{NOW} - interval '{RECENT_SECONDS} s'"
 SOON = f"{NOW} + interval '{DUE_HORIZON_SECONDS} s'"
@@ -40,6 +42,7 @@ def statement(layout: Layout) -> str:
         "waiting": f"""(
             SELECT json_build_array(count(*), {_age(layout.oldest)})
             FROM ({layout.waiting} LIMIT {MOST_COUNTED}) waiting)""",
+        "snapshot": SNAPSHOT,
         "paused": layout.paused,
         "redelivery": layout.redelivery_seconds,
     }

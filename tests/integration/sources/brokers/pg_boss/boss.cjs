@@ -5,7 +5,7 @@ const { setTimeout } = require("node:timers/promises");
 const [library, connectionString] = process.argv.slice(2);
 const exported = require(library);
 const boss = new (exported.PgBoss ?? exported)({ connectionString });
-boss.on("error", console.error);
+boss.on("error", () => {}); // Tests stop the database on purpose.
 
 const sleep = ([job]) => setTimeout(job.data.seconds * 1000);
 
