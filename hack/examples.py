@@ -20,7 +20,14 @@ PYTHON = FOLDER / ".venv" / "bin" / "python"
 
 def main(arguments: list[str]) -> int:
     environment = {name: value for name, value in os.environ.items() if name != "VIRTUAL_ENV"}
-    run_online("uv", "sync", "--locked", cwd=FOLDER, env=environment | {"UV_PROJECT_ENVIRONMENT": ".venv"})
+    run_online(
+        "uv",
+        "sync",
+        "--locked",
+        "--compile-bytecode",
+        cwd=FOLDER,
+        env=environment | {"UV_PROJECT_ENVIRONMENT": ".venv"},
+    )
     if arguments == ["--benchmark"]:
         settings, commands = ["fsync=on"], [["tests.benchmark"]]
     else:

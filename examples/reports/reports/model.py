@@ -28,7 +28,7 @@ class Transient(Exception):
 class ReportRequest(BaseModel, extra="forbid"):
     title: str = Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")
     period: str = Field(examples=["2026", "2026-03", "last-year", "last-month"])
-    priority: int = Field(0, ge=0, le=9, strict=True)
+    priority: int = Field(0, ge=0, le=9)
     run_at: AwareDatetime | None = None
     repeat: str | None = Field(None, max_length=100, pattern=r"^[ -~]+$", examples=["0 6 1 * *"])
 

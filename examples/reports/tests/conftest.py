@@ -17,6 +17,9 @@ class Receiver(BaseHTTPRequestHandler):
         self.send_header("Location", "/elsewhere")
         self.end_headers()
 
+    def log_message(self, *_):
+        pass
+
 
 @pytest.fixture(scope="session")
 def receiver():
