@@ -46,7 +46,7 @@ async def read_once(temporal, network=None, **settings):
 
 async def test_a_workflow_holds_no_pod_while_it_sleeps_and_wakes_the_pool_when_due(temporal):
     temporal.queue = "it's a \\ queue"
-    temporal.pods[host := socket.gethostname()] = None
+    host = socket.gethostname()
     async with temporal.reader() as read:
         async with in_thread(temporal.workers(host, 4)):
             await asyncio.to_thread(temporal.send, 60)

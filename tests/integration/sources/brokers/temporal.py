@@ -1,5 +1,6 @@
 import asyncio
 import secrets
+import socket
 import threading
 from contextlib import contextmanager
 from datetime import timedelta
@@ -34,8 +35,6 @@ class Job:
 
 
 class Temporal(Broker):
-    # Its rate is the server's own estimate over the last 30 s, and service time follows from that.
-    measures_arrival_rate = measures_service_time = False
     names_workers = False  # These workers all go by this machine's name.
     delays_jobs = False
     keeps_jobs_through_a_restart = False
@@ -73,6 +72,9 @@ class Temporal(Broker):
 
     @contextmanager
     def workers(self, pod, slots):
+        self.pods.clear()
+        self.pods[socket.gethostname()] = None
+
         async def start():
             tasks = {"workflows": [Job], "activities": [work], "workflow_runner": UnsandboxedWorkflowRunner()}
             worker = Worker(self.client, task_queue=self.queue, max_concurrent_activities=slots, **tasks)
