@@ -1,4 +1,6 @@
 import asyncio
+from contextlib import suppress
+from pathlib import Path
 
 import pykube
 import yaml
@@ -10,7 +12,7 @@ from hack.images import image
 from hack.testbed.temporal import run_temporal
 from hack.testbed.waiting import wait_until
 
-SLEEP_SECONDS = 45
+SLEEP_SECONDS = 55
 SEGMENTS = 2
 
 
@@ -66,3 +68,5 @@ def test_a_transcode_survives_a_drain_sleeps_with_no_pod_and_wakes_the_pool(bed)
         assert run("cd /media; gunzip -c clip.gz | cmp - clip; ls scratch; rm -r clip clip.gz scratch") == ""
         bed.remove_pools()
     shell.delete()
+    with suppress(OSError):  # On kind the folder is inside the node.
+        Path(pod["volumes"][0]["hostPath"]["path"]).rmdir()

@@ -54,15 +54,12 @@ def test_a_draining_worker_keeps_its_job_for_longer_than_a_lease(service, acme, 
     assert draining.wait(90) == 0
 
 
-def test_a_worker_that_cannot_renew_its_lease_stops_the_job(service, acme, start_worker):
+def test_a_worker_that_cannot_renew_its_lease_stops_the_job(service, acme, start_worker, request):
+    service.sql("ALTER TABLE jobs ADD CONSTRAINT no_heartbeats CHECK (heartbeat_at = started_at)")
+    request.addfinalizer(lambda: service.sql("ALTER TABLE jobs DROP CONSTRAINT no_heartbeats"))
     worker = start_worker()
     id = wait_at_the_fourth_step(acme)
-    with service.database.transaction():
-        service.sql("SELECT 1 FROM jobs WHERE id = %s FOR NO KEY UPDATE", id)
-        worker.terminate()
-        waiting = "SELECT 1 FROM pg_locks WHERE NOT granted AND transactionid = xid(pg_current_xact_id())"
-        wait_until(lambda: service.sql(waiting))
-        wait_until(lambda: not service.sql(waiting) or worker.poll() is not None)
+    worker.terminate()
     assert worker.wait(90) == 0
     assert acme.wait_for(id, "queued")["progress"] == 3 / 12
 
