@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from workerpool.api.sources.prometheus import Prometheus
 from workerpool.api.units import format_duration
 from workerpool.sizing.sample import Holder, Sample
+from workerpool.sources.departures import Departures
 from workerpool.sources.errors import SourceError
 from workerpool.sources.http_link import SCHEMES, TIMEOUT_SECONDS, HttpLink
 from workerpool.sources.pacing import every
@@ -20,7 +21,7 @@ LARGEST_VALUE = 1e12
 _AGE = "age"
 
 _STRING = r""" "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' | `[^`]*` """
-_MATCHERS = rf"""\{{ (?: {_STRING} | [^}}"'`] )* \}}"""
+_MATCHERS = rf"""\{{ (?: {_STRING} | [^{{}}"'`] )* \}}"""
 _TOKEN = re.compile(
     rf"""
     {_STRING} | \#.* | \[ [^\]]* \] | [0-9.][\w.]*
@@ -52,6 +53,7 @@ async def open_reader(spec: Prometheus, context: Context) -> AsyncIterator[Read]
         queries[_AGE] = age
 
     async with context.links.share(HttpLink, context.endpoint(spec, SCHEMES)) as http:
+        departures = Departures()
 
         async def read() -> Sample:
             asked = (_ask(http, name, query, headers) for name, query in queries.items())
@@ -61,6 +63,10 @@ async def open_reader(spec: Prometheus, context: Context) -> AsyncIterator[Read]
                 if isinstance(answer, BaseException):
                     raise answer
                 answers[name] = answer
+            if (by_pod := answers.get("runningByPod")) is not None:
+                # A series outlives its pod, and its last scrape shows the job that the pod went on to finish.
+                departed = departures.among((series.labels.get("pod", "") for series in by_pod), context.pods())
+                answers["runningByPod"] = [series for series in by_pod if series.labels.get("pod") not in departed]
             return sample_of(answers, spec)
 
         yield every(spec.interval, read)

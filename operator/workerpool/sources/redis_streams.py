@@ -36,6 +36,7 @@ class _Reader:
         if spec.dead_letter_stream:
             self._overview.append(("XLEN", spec.dead_letter_stream))
         self._countable = MOST_ENTRIES_COUNTED
+        self._lost_entries: dict[str, int] = {}
         self._idle: tuple[list[Any], Sample] | None = None
 
     async def read(self) -> Sample:
@@ -85,7 +86,8 @@ class _Reader:
                 _checked(each, stream) for each in details[4 * index : 4 * index + 4]
             )
             info = {b"length": size} if _counters_known(group) else fields(size)
-            backlog = _backlog(group, info, undelivered, self._countable)
+            lag = self._true_lag(stream, group.get(b"lag"), caught_up=not undelivered)
+            backlog = _backlog(lag, info, undelivered, self._countable)
             waiting += backlog
             arrived.append(
                 group[b"entries-read"] + group[b"lag"] if _counters_known(group) else info.get(b"entries-added")
@@ -104,6 +106,16 @@ class _Reader:
             dead_letters=dead_letters,
             holders=tuple(_holder(consumer, held, ages[consumer], ids[consumer]) for consumer, held in jobs.items()),
         )
+
+    def _true_lag(self, stream: str, lag: int | None, *, caught_up: bool) -> int | None:
+        """Redis 7.0 goes on counting entries that were trimmed before they were read, even after catching up."""
+        if lag is None:
+            return None
+        if caught_up:
+            self._lost_entries[stream] = lag
+        elif lag < self._lost_entries.get(stream, 0):
+            del self._lost_entries[stream]
+        return lag - self._lost_entries.get(stream, 0)
 
 
 def _checked(reply: Any, stream: str) -> Any:
@@ -124,12 +136,12 @@ def _counters_known(group: Group) -> bool:
     return group.get(b"lag") is not None and group.get(b"entries-read") is not None
 
 
-def _backlog(group: Group, info: dict[bytes, Any], undelivered: list[Any], countable: int) -> int:
+def _backlog(lag: int | None, info: dict[bytes, Any], undelivered: list[Any], countable: int) -> int:
     length: int = info[b"length"]
     if not undelivered:
         return 0
-    if group.get(b"lag") is not None:
-        return min(int(group[b"lag"]), length)  # After a trim, lag still counts the entries that are gone.
+    if lag is not None:
+        return min(max(lag, 1), length)  # After a trim, lag still counts the entries that are gone.
     if len(undelivered) < countable:
         return len(undelivered)
     first, next_up, last = (

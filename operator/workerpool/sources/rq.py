@@ -98,16 +98,22 @@ class _Reader:
         # A worker that has just left is read once more, for the job that it finished last.
         registered = {key for queue in queues for key in queue.workers}
         keys = list(registered | set(self._workers or ()))
+        running_jobs = [job for queue in queues for job in queue.running_jobs]
         enqueued, started, states = await run_all(
             self._redis,
             [("HGET", self._job(queue.next_job), "enqueued_at") for queue in queues if queue.next_job],
-            [("HMGET", self._job(job), "worker_name", "started_at") for queue in queues for job in queue.running_jobs],
+            [("HMGET", self._job(job), "status", "worker_name", "started_at") for job in running_jobs],
             [("HMGET", key, "hostname", "queues", "successful_job_count", "failed_job_count") for key in keys],
         )
         workers = {key: _worker(*state) for key, state in zip(keys, states, strict=True) if any(state)}
         self._count_finished(workers, all_listed=all(len(queue.workers) < MOST_WORKERS for queue in queues))
         self._workers = {key: worker for key, worker in workers.items() if key in registered}
-        taken = [(self._key("worker", "").encode() + name, _age(since, now)) for name, since in started if name]
+        # A retry is in the registry a moment before it starts, with the worker and the time of its last attempt.
+        taken = [
+            (self._key("worker", "").encode() + name, _age(since, now))
+            for status, name, since in started
+            if name and status == b"started"
+        ]
         self._busy = {key for key, _ in taken}
         jobs = [RunningJob(workers[key].host if key in workers else text(key), age) for key, age in taken]
         waits = [_age(since, now) for since in enqueued] + [queue.scheduled.oldest_wait_seconds for queue in queues]
@@ -120,6 +126,7 @@ class _Reader:
             holders=holders_of(jobs),
             lists_idle=any(queue.running > MOST_JOBS_TRACED for queue in queues),
             orphaned=sum(queue.abandoned for queue in queues),
+            prefetched=sum(queue.scheduled.waiting for queue in queues),  # They wait for the scheduler, not a worker.
             due_in_seconds=soonest(queue.scheduled.due_in_seconds for queue in queues),
             paused=bool(suspended),
         )

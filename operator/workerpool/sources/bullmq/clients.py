@@ -15,7 +15,7 @@ BYTES_A_SECOND = 100_000
 """Listing its clients keeps Redis from other work, so a long list is asked for less often."""
 REFUSAL_LASTS_SECONDS = 60
 
-_NAMED_CLIENT = re.compile(rb" addr=\[?(\S+?)\]?:\d+ [^\n]*? name=(\S+) [^\n]*? flags=(\S+)")
+_NAMED_CLIENT = re.compile(rb" addr=\[?(\S+?)\]?:\d+ [^\n]*? name=(\S+) [^\n]*? flags=(\S+) db=(\d+)")
 
 
 class Client(NamedTuple):
@@ -46,8 +46,9 @@ class ClientList(Snapshots[Clients | None]):
         if not isinstance(listing, bytes):
             return None, REFUSAL_LASTS_SECONDS
         workers = defaultdict(list)
-        for address, name, flags in _NAMED_CLIENT.findall(listing):
-            workers[text(name)].append(Client(text(address), b"b" in flags))
+        for address, name, flags, database in _NAMED_CLIENT.findall(listing):
+            if int(database) == self._redis.database:  # Another environment may have a queue of the same name.
+                workers[text(name)].append(Client(text(address), b"b" in flags))
         seconds = max(1.0, len(listing) / BYTES_A_SECOND)
         return Clients(workers, seconds), seconds
 

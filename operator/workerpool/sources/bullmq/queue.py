@@ -83,7 +83,7 @@ class Queue:
         next_jobs, jobs, locks = await run_all(
             self._redis,
             [("HMGET", job + id_, "timestamp", "delay", "opts", "processedOn") for id_ in next_ids],
-            [("HMGET", job + id_, "pb", "processedOn", "atm", "attemptsMade") for id_ in job_ids],
+            [("HMGET", job + id_, "pb", "processedOn") for id_ in job_ids],
             [("EXISTS", job + id_ + b":lock") for id_ in job_ids],
         )
 
@@ -93,10 +93,11 @@ class Queue:
         # A job also has no lock for a moment as it starts and as it ends.
         unlocked = {id_ for id_, locked in zip(job_ids, locks, strict=True) if not locked}
         stalled, self._unlocked = len(unlocked & self._unlocked), unlocked
+        # No ids: a job that runs in steps moves to another worker by design, and an interrupted one keeps its `pb`.
         traced = [
-            _running(key + text(id_), state, now)
-            for id_, state in zip(job_ids, jobs, strict=True)
-            if state[0] and id_ not in unlocked
+            RunningJob(text(worker), now - int(started) / 1000 if started else None)
+            for id_, (worker, started) in zip(job_ids, jobs, strict=True)
+            if worker and id_ not in unlocked
         ]
         self.untraced = active - len(unlocked) - len(traced)
         delayed = delayed_jobs(due, now, TICKS_A_SECOND)
@@ -128,12 +129,6 @@ class Queue:
         if any(limited for limited, _ in self._recent):
             caps.append(max(1, *(running for _, running in self._recent)))
         return min(caps, default=None)
-
-
-def _running(id_: str, state: Replies, now: float) -> RunningJob:
-    worker, started, attempts, bull_attempts = state
-    seconds = now - int(started) / 1000 if started else None
-    return RunningJob(text(worker), seconds, f"{id_}/{int(attempts or bull_attempts or 0)}")
 
 
 def _ready_at(added: bytes | None, delay: bytes | None, options: bytes | None, tried: bytes | None) -> float | None:

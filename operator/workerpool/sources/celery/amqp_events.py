@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import secrets
+import ssl
 import time
 from contextlib import suppress
 from typing import Any, cast
@@ -34,6 +35,7 @@ class AmqpEvents:
     def __init__(self, endpoint: Endpoint) -> None:
         self.roster = Roster()
         self._endpoint = endpoint
+        self._tls = endpoint.tls.context() if endpoint.tls else None
         self._state: float | SourceError | None = None
         """Since when it has listened, or why it does not."""
         self._tried = asyncio.Event()
@@ -51,7 +53,7 @@ class AmqpEvents:
 
     async def _keep_listening(self) -> None:
         while True:
-            socket = _CheckedSocket(self._endpoint)
+            socket = _CheckedSocket(self._endpoint, self._tls)
             try:
                 # The library ends a lost connection by cancelling whoever waits on it.
                 (ending,) = await asyncio.gather(self._listen(socket), return_exceptions=True)
@@ -121,16 +123,17 @@ async def _bind(connection: aiormq.Connection, queue: str) -> bool:
 class _CheckedSocket(TransportFactory):
     """Connects to an address that has been checked, and stands in for its reader to cap a message's size."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, tls: ssl.SSLContext | None) -> None:
         self.message_bytes = 0
+        self._tls = tls
         self._endpoint = endpoint
         self._writer: asyncio.StreamWriter | None = None
 
     async def create(self, url: URL, **kwargs: Any) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        host, port, tls = self._endpoint.host, self._endpoint.url.port or 0, self._endpoint.tls
+        host, port, tls = self._endpoint.host, self._endpoint.url.port or 0, self._tls
         address, *_ = await self._endpoint.network.resolve(host, port)
         self._reader, self._writer = await asyncio.open_connection(
-            address, port, ssl=tls.context() if tls else None, server_hostname=host if tls else None
+            address, port, ssl=tls, server_hostname=host if tls else None
         )
         return cast(asyncio.StreamReader, self), self._writer
 

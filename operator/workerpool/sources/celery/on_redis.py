@@ -123,9 +123,10 @@ class _Redis:
         newest = {key: head or b"" for key, head in zip(lengths, heads, strict=True)}
         stale = [key for key in lengths if self._is_stale(key, lengths[key], newest[key], now)]
         counts = [readable(len(newest[key]) * len(stale)) if newest[key] else 1 for key in stale]
-        ranges = await self._ask_if_small([("LRANGE", key, 0, n - 1) for key, n in zip(stale, counts, strict=True)])
-        for key, payloads in zip(stale, ranges, strict=True):
-            self._peeks[key] = Peek(lengths[key], newest[key], tuple(map(eta_of, payloads or ())), now)
+        ends = [command for key, n in zip(stale, counts, strict=True) for command in _ends(key, lengths[key], n)]
+        ranges = [payloads or [] for payloads in await self._ask_if_small(ends)]
+        for key, head, tail in zip(stale, ranges[::2], ranges[1::2], strict=True):
+            self._peeks[key] = Peek(lengths[key], newest[key], tuple(map(eta_of, head + tail)), now)
         self._peeks = {key: self._peeks[key] for key in lengths}
 
     def _is_stale(self, key: str, length: int, newest: bytes, now: float) -> bool:
@@ -136,6 +137,12 @@ class _Redis:
 
     async def _ask_if_small(self, commands: list[Command]) -> list[Any]:
         return await self._redis.run_if_small(commands) or [None] * len(commands)
+
+
+def _ends(key: str, length: int, messages: int) -> list[Command]:
+    """Both ends of a list, so that a batch of tasks for later does not hide the backlog before it."""
+    newest = (messages + 1) // 2
+    return [("LRANGE", key, 0, newest - 1), ("LRANGE", key, max(newest, length - messages // 2), length - 1)]
 
 
 def _lists(queues: Iterable[str], spec: Celery) -> tuple[str, ...]:

@@ -102,7 +102,7 @@ class Unacked:
 
 @dataclass(frozen=True, slots=True)
 class Peek:
-    """The newest messages of a list."""
+    """The messages at the two ends of a list."""
 
     length: int
     newest: bytes

@@ -42,7 +42,6 @@ T = TypeVar("T")
 
 def share_redis(connection: Connection, context: Context) -> AbstractAsyncContextManager["RedisLink"]:
     endpoint = context.endpoint(connection, SCHEMES)
-    database_of(endpoint)
     spec = connection.sentinel if isinstance(connection, RedisConnection) else None
     if endpoint.url.scheme == "sentinel" and not spec:
         raise SourceError("InvalidSource", "a sentinel:// URL needs the master's name: set sentinel.masterName")
@@ -61,6 +60,7 @@ class _Through:
 
 class RedisLink:
     def __init__(self, endpoint: Endpoint, sentinels: Sentinels | None = None) -> None:
+        self.database = database_of(endpoint)
         self._address = endpoint.address
         self._server = Server(endpoint)
         self._master = Master(endpoint, sentinels) if sentinels else None

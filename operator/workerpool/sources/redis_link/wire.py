@@ -5,12 +5,13 @@ import random
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import hiredis
 from redis.exceptions import ResponseError
 
-from workerpool.sources.endpoint import Endpoint
+from workerpool.sources.endpoint import Certificates, Endpoint
 from workerpool.sources.errors import SourceError, connection_failure
 
 CONNECT_SECONDS = 4
@@ -22,6 +23,9 @@ Replies = list[Any]
 # hiredis sets memory aside for an array as soon as it reads the length, so long ones count before they arrive.
 _LONG_ARRAY = re.compile(rb"\n[*~%>|](\d{4,20})\r")
 _BYTES_FOR_AN_ELEMENT = 16
+
+# Loading the system's authorities holds up the event loop, and through an outage a link connects every second.
+_tls_context = lru_cache(maxsize=256)(Certificates.context)
 
 
 class ReplyTooLargeError(SourceError):
@@ -100,7 +104,7 @@ async def connect(endpoint: Endpoint, tls_name: str | None = None, *, login_is_o
 
 async def _open(endpoint: Endpoint, tls_name: str) -> Wire:
     port = endpoint.url.port or 0
-    tls: dict[str, Any] = {"ssl": endpoint.tls.context(), "server_hostname": tls_name} if endpoint.tls else {}
+    tls: dict[str, Any] = {"ssl": _tls_context(endpoint.tls), "server_hostname": tls_name} if endpoint.tls else {}
     addresses = await endpoint.network.resolve(endpoint.host, port)
     # In any order, so that one dead pod behind a headless Service is not tried first for ever.
     *others, last = random.sample(addresses, len(addresses))

@@ -76,9 +76,10 @@ class _Reader:
         (waits, left_queues), _ = await asyncio.gather(
             self._look_at_queues(dict(zip(names, lengths, strict=True)), shared.at), self._read_work(processes.values())
         )
+        # A job may have ended since the heartbeat, so it is known to have lasted only until then.
         running = [
-            RunningJob(identity, jobs.age(work.started_at, shared.at), work.attempt)
-            for identity, (_, held) in self._work.items()
+            RunningJob(identity, jobs.age(work.started_at, float(beat)), work.attempt)
+            for identity, (beat, held) in self._work.items()
             for work in held
             if work.queue is None or work.queue in names
         ]
@@ -93,6 +94,7 @@ class _Reader:
             finished=self._flow.take(shared, running, left_queues, alone=alone),
             holders=holders_of(running, idle),
             lists_idle=True,
+            prefetched=sum(each.waiting for each in delayed),  # No thread can take them before a process has polled.
             due_in_seconds=soonest(each.due_in_seconds for each in delayed),
             lag_seconds=HEARTBEAT_SECONDS,
         )
