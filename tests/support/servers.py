@@ -1,9 +1,10 @@
 """Real servers on loopback, for as long as a test needs them."""
 
+import signal
 import socket
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import psutil
 
@@ -14,6 +15,22 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def family_of(process):
+    return [process, *process.children(recursive=True)]
+
+
+def signal_all(processes, number):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):  # Children come and go.
+            process.send_signal(number)
+
+
+def kill_family(process):
+    if process.poll() is None:
+        signal_all(family_of(process), signal.SIGKILL)
+        process.wait()
 
 
 class Server:
@@ -39,12 +56,7 @@ class Server:
         raise AssertionError(f"{self._command[0]} did not start:\n{self._log.read_text()[-3000:]}")
 
     def stop(self):
-        if self.process.poll() is None:
-            family = [self.process, *self.process.children(recursive=True)]
-            for process in family:
-                if process.is_running():
-                    process.kill()
-            self.process.wait()
+        kill_family(self.process)
 
     def __enter__(self):
         self.start()

@@ -1,9 +1,11 @@
 import asyncio
+import base64
 
 import pytest
+import redis
 
 from tests.integration.sources.brokers.bullmq import Bullmq, producer
-from tests.integration.sources.brokers.redis_base import until
+from tests.integration.sources.readings import until
 from workerpool.sources.errors import SourceError
 
 LIBRARIES = ["bullmq", "bullmq5", "bull"]
@@ -70,7 +72,7 @@ async def test_a_named_worker_holds_its_jobs_until_their_locks_run_out(broker):
         with broker.workers("pod-a", 2):
             seen = await until(read, lambda last: last.running == 2)
         (holder,) = seen.holders
-        assert (seen.waiting, holder.name, holder.jobs, len(holder.job_ids)) == (1, "pod-a", 2, 2)
+        assert (seen.waiting, holder.name, holder.jobs, holder.job_ids) == (1, "pod-a", 2, frozenset())
         assert 0 <= holder.newest_job_seconds <= holder.oldest_job_seconds < 30
         broker.client.delete(*(f"bull:{broker.queue}:{job}:lock" for job in jobs))
         seen = await until(read, lambda last: last.orphaned)
@@ -87,6 +89,17 @@ async def test_a_worker_with_no_name_is_known_by_its_address_once_it_is_full(ser
             broker.send(60)
             seen = await until(read, lambda last: last.running == 2 and last.holders)
     assert (seen.holders[0].name, seen.holders[0].jobs, seen.lists_idle) == ("127.0.0.1", 1, True)
+
+
+async def test_a_worker_of_the_same_queue_in_another_database_is_not_taken_for_the_pool_s(broker):
+    name = f"bull:{base64.b64encode(broker.queue.encode()).decode()}"
+    broker.client.lpush(f"bull:{broker.queue}:active", "1")
+    broker.client.set(f"bull:{broker.queue}:1:lock", "held")
+    with redis.Redis(port=broker.server.port, db=1, client_name=name) as other:
+        other.ping()
+        async with broker.reader() as read:
+            seen = await read()
+    assert (seen.running, seen.holders) == (1, None)
 
 
 async def test_the_queue_s_own_limits_cap_the_jobs_at_once(broker):
@@ -113,7 +126,6 @@ async def test_a_paused_queue_adds_nothing_to_an_open_one(broker):
 
 async def test_a_promoted_job_has_waited_only_since_it_fell_due(broker):
     job = broker.send(1, 2)
-    await asyncio.sleep(2)
     broker.producer.ask(["promoteJobs"])
     broker.client.hincrby(f"bull:{broker.queue}:{job}", "timestamp", -3_600_000)
     broker.client.hset(f"bull:{broker.queue}:{job}", "opts", '{"delay": 3602000}')

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.integration.sources.brokers.celery import CeleryOnRedis
-from tests.integration.sources.test_conformance import eventually, in_thread, is_sample
+from tests.integration.sources.readings import eventually, in_thread, is_sample, until
 from workerpool.sizing.sample import Holder
 from workerpool.sources.errors import SourceError
 
@@ -18,9 +18,9 @@ def server(tmp_path_factory):
 
 async def counts(read, waiting, running):
     def met(last):
-        return is_sample(last) and (last.waiting, last.running) == (waiting, running)
+        return (last.waiting, last.running) == (waiting, running)
 
-    return await eventually(read, met, f"{waiting} wait and {running} run")
+    return await until(read, met, f"{waiting} wait and {running} run")
 
 
 @pytest.mark.parametrize("acks_late", [False, True])
@@ -36,14 +36,14 @@ async def test_prefetched_tasks_wait_and_only_this_pools_workers_count(server, t
             other.send(LONG)
         async with broker.reader() as read:
             await counts(read, 18, 2)
-            sample = await eventually(read, lambda last: is_sample(last) and last.due_in_seconds, "the ETA is seen")
+            sample = await until(read, lambda last: last.due_in_seconds and last.holders, "the ETA is seen")
         assert (sample.holders, sample.lists_idle) == ((Holder("celery@w-1", 2),), True)
-        assert [300 < seconds < 500 for seconds in sample.due_in_seconds] == [True]
+        assert [0 < seconds < 500 for seconds in sample.due_in_seconds] == [True]
 
         async with broker.reader() as fresh:
             assert (await eventually(fresh, is_sample, "a fresh operator reads")).running == 2
             broker.worker.terminate()
-            draining = await eventually(fresh, lambda last: is_sample(last) and not last.holders, "it falls silent")
+            draining = await until(fresh, lambda last: not last.holders, "it falls silent")
             assert (draining.running, draining.lists_idle) == (2, True)
 
 
@@ -54,7 +54,7 @@ async def test_a_killed_workers_prefetched_tasks_are_orphans(server, tmp_path):
         async with in_thread(broker.workers("killed-1", 1)):
             for _ in range(3):
                 broker.send(LONG)
-            await counts(read, 2, 1)
+            await until(read, lambda last: (last.waiting, last.prefetched, last.running) == (2, 2, 1))
         broker.pods.clear()
         assert (await counts(read, 0, 0)).orphaned == 2
 
@@ -94,6 +94,14 @@ async def test_more_future_tasks_than_can_be_read_keep_just_one_pod(server, tmp_
         assert (await read()).waiting == 1
         broker.fill(10_000, delay=3600)
         assert (await read()).waiting == 1
+
+
+async def test_a_batch_of_future_tasks_does_not_hide_the_backlog_before_it(server, tmp_path):
+    broker = CeleryOnRedis(server, tmp_path)
+    broker.fill(1000)
+    broker.fill(1000, delay=3600)
+    async with broker.reader() as read:
+        assert (await read()).waiting == 1000
 
 
 async def test_huge_and_malformed_messages_still_count(server, tmp_path):

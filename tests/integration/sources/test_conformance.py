@@ -3,14 +3,17 @@
 import asyncio
 import contextlib
 import random
+import signal
 import statistics
 import time
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack
 
 import pytest
 
 from tests.integration.sources.brokers import drivers
+from tests.integration.sources.readings import eventually, in_thread, is_sample, read_in_time
 from tests.support.pools import seen_pod, spec
+from tests.support.servers import family_of, signal_all
 from workerpool.api.status import Status
 from workerpool.controller.plan import plan_for
 from workerpool.controller.polling import READ_TIMEOUT_SECONDS
@@ -54,39 +57,9 @@ async def test_a_source_conforms(driver, tmp_path_factory):
         await recovers_from_outages(backlogged)
 
 
-async def read_in_time(read):
-    async with asyncio.timeout(READ_TIMEOUT_SECONDS):
-        return await read()
-
-
-async def eventually(read, wanted, what, seconds=90):
-    deadline, last = time.monotonic() + seconds, None
-    while time.monotonic() < deadline:
-        try:
-            last = await read_in_time(read)
-        except (SourceError, TimeoutError) as error:
-            last = error
-        if wanted(last):
-            return last
-        await asyncio.sleep(0.5)
-    pytest.fail(f"it never came true that {what}; the last reading was {last!r}")
-
-
-def is_sample(reading):
-    return not isinstance(reading, Exception)
-
-
-@asynccontextmanager
-async def in_thread(manager):
-    await asyncio.to_thread(manager.__enter__)
-    try:
-        yield
-    finally:
-        await asyncio.to_thread(manager.__exit__, None, None, None)
-
-
 async def measures_poisson_load(broker, slots):
     chance, jobs, at = random.Random(4), [], 0.0
+    sent_at, measured_at = [], []
     while (at := at + chance.expovariate(RATE)) < WARM_UP_SECONDS + MEASURE_SECONDS:
         jobs.append((at, SERVICE_SECONDS * chance.uniform(0.5, 1.5)))
 
@@ -94,6 +67,7 @@ async def measures_poisson_load(broker, slots):
         for at, seconds in jobs:
             await asyncio.sleep(start + at - time.time())
             await asyncio.to_thread(broker.send, seconds)
+            sent_at.append(time.time())
 
     broker.pods[POD] = None
     workers, sizing, seen_busy = Workers(Status()), law.Sizing(replicas=1), False
@@ -104,18 +78,21 @@ async def measures_poisson_load(broker, slots):
         producer = asyncio.create_task(produce(start))
         while not producer.done():
             await asyncio.sleep(1 - time.time() % 1)
-            with contextlib.suppress(TimeoutError):  # A busy test machine is no fault of the source's.
+            with contextlib.suppress(TimeoutError, SourceError):  # A busy test machine is no fault of the source's.
                 found = workers.take(await read_in_time(read), plan, [seen_pod(POD)], time.time())
                 seen_busy |= POD in found.work and found.work[POD].jobs > 0
                 if time.time() - start > WARM_UP_SECONDS:
                     sizing = law.size(sizing, found.sample, plan.goal, 30, time.time())
+                    measured_at.append(time.time())
         producer.result()
 
     case = f"with {slots} slots; the last sample was {sizing.sample}"
+    assert len(measured_at) > MEASURE_SECONDS / 2, case
     if slots < RATE * SERVICE_SECONDS:
         assert sizing.sample.waiting > 20, case
     if broker.measures_arrival_rate:
-        rate = sum(at > WARM_UP_SECONDS for at, _ in jobs) / MEASURE_SECONDS
+        first, last = measured_at[0], measured_at[-1]
+        rate = sum(first < at <= last for at in sent_at) / (last - first)
         assert sizing.load.arrival_rate == pytest.approx(rate, rel=0.15), case
     if broker.measures_service_time:
         service = statistics.mean(seconds for _, seconds in jobs)
@@ -176,14 +153,12 @@ async def recovers_from_outages(broker):
 
     async with broker.reader() as read:
         await eventually(read, has_jobs, "the backlog is there")
-        family = [broker.server.process, *broker.server.process.children(recursive=True)]
+        family = family_of(broker.server.process)
         try:
-            for process in family:
-                process.suspend()
+            signal_all(family, signal.SIGSTOP)
             await eventually(read, failed, "a frozen broker is reported")
         finally:
-            for process in family:
-                process.resume()
+            signal_all(family, signal.SIGCONT)
         await eventually(read, has_jobs, "it recovers from the freeze")
 
         broker.before_restart()

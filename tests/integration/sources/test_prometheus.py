@@ -6,7 +6,7 @@ from aiohttp.test_utils import TestServer
 from prometheus_client.core import GaugeMetricFamily
 
 from tests.integration.sources.brokers.prometheus import Prometheus
-from tests.integration.sources.test_conformance import eventually, is_sample
+from tests.integration.sources.readings import eventually, is_sample, until
 from workerpool.sizing.sample import Holder
 from workerpool.sources.errors import SourceError
 
@@ -14,8 +14,9 @@ from workerpool.sources.errors import SourceError
 class Exporter:
     def collect(self):
         jobs = GaugeMetricFamily("jobs", "", labels=["pod"])
-        jobs.add_metric(["w-1"], 2)
-        jobs.add_metric(["w-2"], 0)
+        # A series with timestamps of its own is not marked stale by a scrape that times out.
+        jobs.add_metric(["w-1"], 2, timestamp=time.time())
+        jobs.add_metric(["w-2"], 0, timestamp=time.time())
         stuck = GaugeMetricFamily("stuck", "")
         stuck.add_metric([], 0, timestamp=time.time() - 200)
         return [jobs, stuck]
@@ -77,6 +78,17 @@ async def test_what_only_workers_export_is_unknown_once_they_are_gone(ask):
     for service in ("0 / 0", "absent_seconds"):
         sample = await ask(serviceTime=service, runningByPod="absent_jobs")
         assert (sample.service_seconds, sample.running) == (None, None)
+
+
+@pytest.mark.usefixtures("ask")
+async def test_the_last_scrape_of_a_pod_that_has_exited_is_no_job_left_behind(server, tmp_path):
+    broker = Prometheus(server, tmp_path)
+    broker.queries, broker.pods = {"waiting": "0", "runningByPod": "jobs"}, {"w-1": None}
+    async with broker.reader() as read:
+        assert (await read()).running == 2
+        broker.pods.clear()
+        sample = await until(read, lambda last: not last.running)
+    assert sample.holders == (Holder("w-2", 0),)
 
 
 async def test_the_token_and_the_tenant_are_sent_as_headers(server, tmp_path):

@@ -9,7 +9,8 @@ import trustme
 from hack.testbed.waiting import wait_until
 from tests.integration.sources.brokers.celery import CeleryOnRabbitmq
 from tests.integration.sources.brokers.rabbitmq import Rabbitmq
-from tests.integration.sources.test_conformance import POD, eventually, in_thread, is_sample
+from tests.integration.sources.readings import eventually, in_thread, is_sample, until
+from tests.integration.sources.test_conformance import POD
 from tests.support.pools import seen_pod
 from tests.support.rabbitmq import PASSWORD, rabbitmq_server
 from tests.support.servers import free_port, redis_server
@@ -49,10 +50,6 @@ async def test_rabbitmq(version, tmp_path):
                 cases.create_task(asyncio.to_thread(a_drained_celery_task_outlasts_the_heartbeat, server, tmp_path))
 
 
-async def sample_where(read, wanted, what):
-    return await eventually(read, lambda last: is_sample(last) and wanted(last), what)
-
-
 async def read_until(broker, source, wanted, what):
     async with open_reader(Source.model_validate(source), Context(values=broker.values)) as read:
         return await eventually(read, wanted, what)
@@ -65,10 +62,12 @@ async def prefetched_messages_wait_and_a_new_queue_is_never_falsely_empty(broker
         broker.declare()
         broker.fill(15, seconds=600)
         first = await eventually(read, is_sample, "there are statistics")
-        assert (first.waiting, first.running) == (15, 0)
-        assert (first.oldest_wait_seconds is None) == isinstance(broker, Quorum)
+        assert first.waiting or not isinstance(broker, Quorum)
+        full = await until(read, lambda last: (last.waiting, last.running, last.arrived) == (15, 0, 15), "all wait")
+        assert (full.oldest_wait_seconds is None) == isinstance(broker, Quorum)
         with broker.workers(POD, 2):
-            sample = await sample_where(read, lambda last: last.running == 4 and last.holders, "four are fetched")
+            held = (Holder(f"127.0.0.1 {POD}", 4),)
+            sample = await until(read, lambda last: last.running == 4 and last.holders == held, "four are fetched")
     found = attribute(sample, [seen_pod(POD)], (), concurrency=2, drain_timeout_seconds=600, now=0)
     assert (found.sample.waiting, found.sample.running, sample.arrived) == (13, 2, 15)
     assert found.work[POD].jobs > 0
@@ -80,19 +79,19 @@ async def a_worker_that_has_cancelled_its_consumer_is_still_busy(broker):
         channel = connection.channel()
         channel.basic_consume(broker.queue, consumer_tag="w-1", callback=lambda _: None)
         async with broker.reader() as read:
-            await sample_where(read, lambda last: last.holders, "it holds the message")
+            await until(read, lambda last: last.holders, "it holds the message")
             channel.basic_cancel("w-1")
             await asyncio.sleep(7)
-            assert (await eventually(read, is_sample, "it is read")).holders == (Holder("127.0.0.1 w-1", 1),)
+            assert (await until(read, lambda last: last.holders is not None)).holders == (Holder("127.0.0.1 w-1", 1),)
             channel.close()
-            await sample_where(read, lambda last: last.waiting and not last.holders, "the message is back")
+            await until(read, lambda last: last.waiting and not last.holders, "the message is back")
 
 
 async def running_is_unknown_under_automatic_acks(broker):
     with broker.server.connect(broker.vhost) as connection:
         connection.channel().basic_consume(broker.queue, no_ack=True, callback=lambda _: None)
         async with broker.reader() as read:
-            assert (await sample_where(read, lambda last: last.running is None, "running is unknown")).holders is None
+            assert (await until(read, lambda last: last.running is None, "running is unknown")).holders is None
 
 
 async def dead_letters_and_a_single_active_consumer_are_reported(server, folder):
@@ -119,7 +118,7 @@ async def mistakes_are_named(broker):
 
 
 def _is_final(reading):
-    return isinstance(reading, SourceError) and reading.reason != "TimedOut"
+    return isinstance(reading, SourceError) and reading.reason not in ("TimedOut", "Unreachable")
 
 
 async def both_connections_use_tls(broker, authority, amqps_port, https_port):
@@ -135,13 +134,13 @@ async def celery_tasks_run_unseen_by_the_broker(broker):
     async with broker.reader() as read, in_thread(broker.workers(POD, 1)):
         for _ in range(3):
             broker.send(1, delay=3600)
-        await sample_where(
+        await until(
             read, lambda last: last.arrived == 3 and last.waiting == last.prefetched == 1, "ETAs keep just one pod"
         )
         broker.send(600)
-        sample = await sample_where(read, lambda last: last.running == 1, "the task runs")
-    assert sample.holders == (Holder(f"celery@{POD}", 1),)
-    assert sample.redelivery_seconds == 1800
+        sample = await until(read, lambda last: last.holders == (Holder(f"celery@{POD}", 1),), "the task runs")
+        assert sample.running == 1
+        await until(read, lambda last: last.redelivery_seconds == 1800, "the consumer's timeout is seen")
 
 
 def a_drained_celery_task_outlasts_the_heartbeat(server, folder):

@@ -11,7 +11,7 @@ import trustme
 from hack.testbed.waiting import wait_until
 from hack.tools import conda, tool
 from tests.integration.sources.brokers.redis_base import READER as MOST_KINDS_READER
-from tests.integration.sources.test_conformance import eventually, is_sample
+from tests.integration.sources.readings import until
 from tests.support.servers import Server, free_port, redis_server
 from workerpool.api.connection import ValueFrom
 from workerpool.api.sources import Source
@@ -57,9 +57,9 @@ async def every_kind(connection, context=None):
 
         async def sees(jobs):
             def right(last):
-                return is_sample(last) and last.waiting == jobs * len(QUEUES)
+                return last.waiting == jobs * len(QUEUES)
 
-            await asyncio.gather(*(eventually(read, right, f"{kind} sees {jobs}") for kind, read in reads.items()))
+            await asyncio.gather(*(until(read, right, f"{kind} sees {jobs}") for kind, read in reads.items()))
 
         yield sees
 
@@ -100,6 +100,7 @@ def sentinel(folder, master, *lines, options=(), tls=False):
     port = free_port()
     listen = ["port 0", f"tls-port {port}", "tls-replication yes"] if tls else [f"port {port}"]
     monitor = [f"sentinel monitor main 127.0.0.1 {master} 1", "sentinel down-after-milliseconds main 2000"]
+    monitor.append("sentinel failover-timeout main 15000")  # One that is given up is tried again after twice this.
     config = folder / f"sentinel-{port}.conf"
     config.write_text("\n".join([*listen, "bind 127.0.0.1", *monitor, *lines, ""]))
     return Server([tool("redis-server"), config, "--sentinel", *options], port, folder)
@@ -262,8 +263,11 @@ async def test_a_slow_key_holds_its_neighbours_up_once_and_never_fails_them(serv
 
 async def test_a_cancelled_reading_does_not_pass_its_reply_to_the_next(server):
     async with link_to(server.port) as link:
-        with pytest.raises(TimeoutError):
-            await asyncio.wait_for(link.run([("BLPOP", "a", 0.5)]), 0.2)
+        client = redis.Redis(port=server.port)
+        reading = asyncio.create_task(link.run([("BLPOP", "a", 0)]))
+        await asyncio.to_thread(wait_until, lambda: client.info()["blocked_clients"], "it has been sent")
+        reading.cancel()
+        client.lpush("a", "late")
         assert await link.run([("ECHO", "mine")]) == [b"mine"]
 
 

@@ -93,6 +93,16 @@ async def test_trimmed_entries_are_not_waiting(server, broker):
     assert (await sample(server.port)).waiting == 4
 
 
+async def test_a_lag_that_outlives_the_backlog_is_not_added_to_the_next(server, broker):
+    add(broker, 50)
+    broker.xgroup_setid("jobs", "workers", add(broker, 1)[0], entries_read=11)
+    assert broker.xinfo_groups("jobs")[0]["lag"] == 40
+    async with reader(server.port) as read:
+        assert (await read()).waiting == 0
+        add(broker, 2)
+        assert (await read()).waiting == 2
+
+
 async def test_pools_on_one_server_share_a_connection_and_keep_their_own_errors(server, broker):
     context, before = Context(), len(broker.client_list())
     async with reader(server.port, context) as good, reader(server.port, context, streams=["typo"]) as bad:

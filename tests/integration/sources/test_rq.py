@@ -2,10 +2,11 @@ import time
 
 import pytest
 import rq
+from rq.executions import Execution
 from rq.suspension import suspend
 
-from tests.integration.sources.brokers.redis_base import until
 from tests.integration.sources.brokers.rq import Rq
+from tests.integration.sources.readings import until
 from workerpool.sources.errors import SourceError
 
 
@@ -39,6 +40,25 @@ async def test_failures_count_as_finished_and_a_retry_is_a_due_job(broker):
             seen = await until(read, lambda last: last.finished - before.finished == 3 and last.due_in_seconds)
     assert (seen.waiting, seen.dead_letters) == (0, 1)
     assert seen.due_in_seconds == (pytest.approx(285, abs=16),)
+
+
+async def test_a_retry_that_is_about_to_start_is_not_traced_to_its_last_attempt(broker):
+    job = broker.send(1)
+    broker.client.hset(job.key, mapping={"worker_name": "last", "started_at": "2020-01-01T00:00:00.000000Z"})
+    with broker.client.pipeline() as pipeline:
+        Execution.create(job, 600, pipeline)
+        pipeline.execute()
+    async with broker.reader() as read:
+        seen = await read()
+    assert (seen.running, seen.holders) == (1, ())
+
+
+async def test_a_due_job_is_not_one_that_a_free_worker_could_take(broker):
+    broker.send(1)
+    broker.send(1, delay=-5)
+    async with broker.reader() as read:
+        seen = await read()
+    assert (seen.waiting, seen.prefetched) == (2, 1)
 
 
 async def test_what_a_worker_does_for_another_queue_does_not_count(broker):

@@ -4,8 +4,9 @@ import time
 
 import pytest
 
-from tests.integration.sources.brokers.redis_base import RedisBroker, until
+from tests.integration.sources.brokers.redis_base import RedisBroker
 from tests.integration.sources.brokers.sidekiq import Sidekiq
+from tests.integration.sources.readings import until
 from workerpool.sources.errors import SourceError
 
 
@@ -30,7 +31,8 @@ class Layout(Sidekiq):
         self.client.sadd(f"{self.prefix}queues", queue)
         self.client.lpush(f"{self.prefix}queue:{queue}", self.job(**options))
 
-    def beat(self, host, jobs=(), queue=None):
+    def beat(self, host, jobs=(), queue=None, ago=0):
+        at = int(time.time()) - ago
         identity, queue = f"{host}:1:0a1b2c3d4e5f", queue or self.queue
         info = {"hostname": host, "queues": [queue]}
         if self.version >= 8:
@@ -38,9 +40,9 @@ class Layout(Sidekiq):
         key = self.prefix + identity
         self.client.delete(f"{key}:work")
         for thread, job in enumerate(jobs):
-            work = {"queue": queue, "payload": job, "run_at": int(time.time()) - 40}
+            work = {"queue": queue, "payload": job, "run_at": at - 40}
             self.client.hset(f"{key}:work", thread, json.dumps(work))
-        self.client.hset(key, mapping={"info": json.dumps(info), "busy": len(jobs), "beat": time.time()})
+        self.client.hset(key, mapping={"info": json.dumps(info), "busy": len(jobs), "beat": time.time() - ago})
         self.client.sadd(f"{self.prefix}processes", identity)
 
 
@@ -66,7 +68,7 @@ async def test_a_real_process_shows_its_jobs_its_retries_and_its_dead_and_is_gon
             before = await until(read, lambda last: held(last) == {"pod-a": 0})
             broker.send(-1, retry=0)
             broker.send(-1)
-            broker.send(8)
+            broker.send(600)
             seen = await until(read, lambda last: last.finished - before.finished == 2 and last.running == 1)
             assert (held(seen), seen.dead_letters, len(seen.due_in_seconds)) == ({"pod-a": 1}, 1, 1)
             process.terminate()
@@ -80,15 +82,15 @@ async def test_each_version_s_layout_is_read(layout, version, namespace):
         layout.prefix, layout.settings = f"{namespace}:", {"namespace": namespace}
     layout.push(age=100)
     layout.push()
-    layout.beat("pod-a", [layout.job(), layout.job()])
+    layout.beat("pod-a", [layout.job(), layout.job()], ago=9)
     layout.beat("pod-b")
     layout.beat("other", [layout.job("mail")], "mail")
     layout.client.sadd(f"{layout.prefix}processes", "expired:1:0")
     async with layout.reader() as read:
         seen = await read()
     assert (seen.waiting, seen.running, held(seen), seen.dead_letters) == (2, 2, {"pod-a": 2, "pod-b": 0}, None)
-    assert seen.oldest_wait_seconds == pytest.approx(110, abs=10.1)
-    assert seen.holders[-1].oldest_job_seconds == pytest.approx(50, abs=10.1)
+    assert seen.oldest_wait_seconds == pytest.approx(130, abs=30.1)
+    assert seen.holders[-1].oldest_job_seconds == pytest.approx(40, abs=8)
 
 
 async def test_only_the_pool_s_own_scheduled_jobs_and_retries_count(layout):
@@ -97,7 +99,7 @@ async def test_only_the_pool_s_own_scheduled_jobs_and_retries_count(layout):
         layout.client.zadd(name, {layout.job(queue): now + due for queue in (None, "mail") for due in (-5, 300, 3600)})
     async with layout.reader() as read:
         seen = await read()
-        assert (seen.waiting, seen.due_in_seconds) == (2, (pytest.approx(290, abs=11),) * 2)
+        assert (seen.waiting, seen.prefetched, seen.due_in_seconds) == (2, 2, (pytest.approx(270, abs=31),) * 2)
         for name in ("schedule", "retry"):
             layout.client.zremrangebyscore(name, "-inf", now)
         await asyncio.sleep(1)

@@ -1,32 +1,18 @@
-import os
-import shutil
 import time
-from functools import cache
 
-from hack.host import CACHE, ROOT, locked, run_online
-from hack.recipe import digest
+from hack.host import ROOT
 from hack.tools import conda
 from tests.integration.sources.brokers.redis_base import READER, Producer, RedisBroker, running
+from tests.support.node import node_environment
 from tests.support.servers import redis_server
 
 SCRIPTS = ROOT / "tests/e2e/workers/bullmq"
 
 
-@cache
-def node_environment():
-    """Finds Node and the scripts' packages."""
-    env = {"PATH": f"{conda('nodejs=22')}{os.pathsep}{os.environ['PATH']}"}
-    folder = CACHE / "npm" / digest((SCRIPTS / "package.json").read_text())
-    with locked("npm-bullmq"):
-        if not (folder / "node_modules/.package-lock.json").exists():
-            folder.mkdir(parents=True, exist_ok=True)
-            shutil.copy(SCRIPTS / "package.json", folder)
-            run_online("npm", "install", "--ignore-scripts", cwd=folder, env=os.environ | env)
-    return env | {"NODE_PATH": str(folder / "node_modules")}
-
-
 def producer(url, queue, **env):
-    return Producer(["node", SCRIPTS / "producer.js"], node_environment() | {"REDIS_URL": url, "QUEUE": queue} | env)
+    return Producer(
+        ["node", SCRIPTS / "producer.js"], node_environment(SCRIPTS) | {"REDIS_URL": url, "QUEUE": queue} | env
+    )
 
 
 class Bullmq(RedisBroker):
@@ -51,7 +37,7 @@ class Bullmq(RedisBroker):
         log = f"{self.queue}:log"
         return running(
             ["node", SCRIPTS / "worker.js"],
-            node_environment() | env | {"CONCURRENCY": str(slots)},
+            node_environment(SCRIPTS) | env | {"CONCURRENCY": str(slots)},
             lambda: any(entry[b"pod"] == pod.encode() for _, entry in self.client.xrange(log)),
         )
 

@@ -14,7 +14,7 @@ from hack.testbed.waiting import wait_until
 from tests.integration.sources.brokers import Broker
 from tests.integration.sources.brokers.rabbitmq import Rabbitmq
 from tests.support.rabbitmq import PASSWORD, rabbitmq_server
-from tests.support.servers import redis_server
+from tests.support.servers import kill_family, redis_server
 
 APP = ROOT / "tests/e2e/workers/celery"
 READ_ONLY = ("~*", "&/*.celeryev/worker.*", "+@read", "+select", "+psubscribe", "+ping", "+asking")
@@ -54,10 +54,7 @@ class _Celery(Broker):
             self.worker = worker
             yield
         finally:
-            if worker.poll() is None:
-                for process in [worker, *worker.children(recursive=True)]:
-                    process.kill()
-                worker.wait()
+            kill_family(worker)
 
 
 class CeleryOnRedis(_Celery):

@@ -1,5 +1,4 @@
 import queue
-import threading
 import time
 from contextlib import contextmanager
 
@@ -9,6 +8,7 @@ import yaml
 from hack.tools import conda
 from tests.integration.sources.brokers import Broker
 from tests.support.servers import Server, free_port
+from tests.support.threads import worker_threads
 
 
 class Prometheus(Broker):
@@ -62,11 +62,10 @@ class Prometheus(Broker):
     def fill(self, jobs):
         self.filled += jobs
 
-    @contextmanager
     def workers(self, pod, slots):
-        stop, running = threading.Event(), self.running.labels(pod)
+        running = self.running.labels(pod)
 
-        def work():
+        def work(stop, _):
             while not stop.is_set():
                 try:
                     seconds = self.jobs.get(timeout=0.2)
@@ -75,12 +74,4 @@ class Prometheus(Broker):
                 with running.track_inprogress(), self.durations.time():
                     time.sleep(seconds)
 
-        threads = [threading.Thread(target=work) for _ in range(slots)]
-        for thread in threads:
-            thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            for thread in threads:
-                thread.join()
+        return worker_threads(slots, work)

@@ -1,5 +1,4 @@
 import queue
-import threading
 import time
 from contextlib import contextmanager, suppress
 
@@ -7,6 +6,7 @@ import amqp
 
 from tests.integration.sources.brokers import Broker
 from tests.support.rabbitmq import PASSWORD, rabbitmq_server
+from tests.support.threads import worker_threads
 
 
 class Rabbitmq(Broker):
@@ -45,9 +45,9 @@ class Rabbitmq(Broker):
 
     @contextmanager
     def workers(self, pod, slots):
-        stop, fetched, ends = threading.Event(), queue.SimpleQueue(), {}
+        fetched, ends = queue.SimpleQueue(), {}
 
-        def work(connection, channel):
+        def work(stop, _):
             while not stop.is_set():
                 with suppress(TimeoutError):
                     connection.drain_events(timeout=0.02)
@@ -62,13 +62,8 @@ class Rabbitmq(Broker):
             channel = connection.channel()
             channel.basic_qos(0, 2 * slots, False)
             channel.basic_consume(self.queue, consumer_tag=pod, callback=fetched.put)
-            thread = threading.Thread(target=work, args=(connection, channel))
-            thread.start()
-            try:
+            with worker_threads(1, work):
                 yield
-            finally:
-                stop.set()
-                thread.join()
 
     def before_restart(self):
         time.sleep(2)  # It writes to disk in the background.

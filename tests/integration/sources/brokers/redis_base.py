@@ -1,20 +1,18 @@
 """What the drivers of the Redis-based kinds share."""
 
-import asyncio
 import json
 import os
 import subprocess
 import threading
-import time
 import weakref
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import psutil
 import redis
 
 from hack.testbed.waiting import wait_until
 from tests.integration.sources.brokers import Broker
-from tests.support.servers import redis_server
+from tests.support.servers import kill_family, redis_server
 
 READ_ONLY = ["~*", "+@read", "+select", "+time", "+asking", "+client|list"]
 """The ACL in docs/sources/redis.md."""
@@ -54,10 +52,7 @@ def running(command, env, ready):
         wait_until(ready, "the workers have started")
         yield process
     finally:
-        for each in [process, *process.children(recursive=True)]:
-            with suppress(psutil.NoSuchProcess):
-                each.kill()
-        process.wait()
+        kill_family(process)
 
 
 class Producer:
@@ -78,12 +73,3 @@ class Producer:
 def _end(process):
     process.kill()
     process.communicate()
-
-
-async def until(read, wanted, seconds=60):
-    """The first sample that is as wanted."""
-    deadline = time.monotonic() + seconds
-    while not wanted(sample := await read()):
-        assert time.monotonic() < deadline, f"the last sample was {sample}"
-        await asyncio.sleep(0.2)
-    return sample

@@ -1,8 +1,7 @@
-import threading
 import time
-from contextlib import contextmanager
 
 from tests.integration.sources.brokers.redis_base import RedisBroker
+from tests.support.threads import worker_threads
 
 
 class RedisStreams(RedisBroker):
@@ -18,25 +17,14 @@ class RedisStreams(RedisBroker):
     def send(self, seconds, delay=0):
         self.client.xadd(self.queue, {"seconds": seconds})
 
-    @contextmanager
     def workers(self, pod, slots):
-        stop = threading.Event()
-
-        def work():
+        def work(stop, _):
             while not stop.is_set():
                 for _, ((job, fields),) in self.client.xreadgroup("workers", pod, {self.queue: ">"}, 1, block=200):
                     time.sleep(float(fields[b"seconds"]))
                     self.client.xack(self.queue, "workers", job)
 
-        threads = [threading.Thread(target=work) for _ in range(slots)]
-        for thread in threads:
-            thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            for thread in threads:
-                thread.join()
+        return worker_threads(slots, work)
 
     def fill(self, jobs):
         self.repeat(jobs, "redis.call('XADD', KEYS[1], '*', 'seconds', 1)", self.queue)

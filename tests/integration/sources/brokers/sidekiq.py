@@ -31,7 +31,7 @@ class Sidekiq(RedisBroker):
 
     def workers(self, pod, slots):
         return running(
-            ["sidekiq", "--require", JOB, "--queue", self.queue, "--concurrency", str(slots)],
+            ["sidekiq", "--require", JOB, "--queue", self.queue, "--concurrency", str(slots), "--timeout", "1"],
             self.env | {"DYNO": pod},
             lambda: any(name.startswith(pod.encode()) for name in self.client.smembers("processes")),
         )

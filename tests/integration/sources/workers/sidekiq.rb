@@ -4,6 +4,7 @@ require "sidekiq"
 
 class Nap
   include Sidekiq::Worker
+  sidekiq_retry_in { 300 }
 
   def perform(seconds)
     raise "as asked" if seconds.negative?
