@@ -7,7 +7,7 @@ import typer
 from workerpool.api.units import count
 from workerpool.cli.failure import Failure
 from workerpool.cli.files import Files, read_objects
-from workerpool.cli.quantities import Output
+from workerpool.cli.quantities import Output, OutputOption
 from workerpool.cli.text import printable, say
 
 
@@ -23,7 +23,7 @@ class Rule(StrEnum):
 def check(
     files: Files,
     skip: Annotated[list[Rule] | None, typer.Option(help="Leave out a rule's findings; may be repeated.")] = None,
-    output: Annotated[Output, typer.Option("--output", "-o")] = Output.text,
+    output: OutputOption = Output.text,
 ) -> None:
     """Validate WorkerPools offline, and find what breaks drains.
 

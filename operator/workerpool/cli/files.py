@@ -1,4 +1,4 @@
-"""The files that `check` and `import` read."""
+"""The files that `check`, `import` and `simulate --pool` read."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +9,7 @@ from workerpool.cli.failure import Failure
 if TYPE_CHECKING:
     from workerpool.adoption.objects import Objects
 
-Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="YAML or JSON; - is standard input.")]
+Files = Annotated[list[str], typer.Argument(metavar="FILE", help="YAML or JSON; - is standard input.")]
 
 
 def read_objects(files: list[str]) -> "Objects":

@@ -34,7 +34,7 @@ def import_(
     concurrency: Annotated[
         int | None, typer.Option(min=1, max=1_000_000, help="Jobs that one pod runs at once. [default: guessed]")
     ] = None,
-    output: Annotated[Format, typer.Option("--output", "-o")] = Format.yaml,
+    output: Annotated[Format, typer.Option("--output", "-o", help="The format.")] = Format.yaml,
 ) -> None:
     """Turn a Deployment and its KEDA ScaledObject into a WorkerPool.
 

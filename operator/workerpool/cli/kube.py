@@ -33,6 +33,11 @@ Context = Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfi
 Kubeconfig = Annotated[str | None, typer.Option(metavar="FILE", help="The kubeconfig file to use.")]
 
 
+def use_kubeconfig(path: str | None) -> None:
+    if path:
+        os.environ["KUBECONFIG"] = path
+
+
 def with_cluster(work: Callable[["Client"], Awaitable[None]], context: str | None, kubeconfig: str | None) -> None:
     import asyncio
     import logging
@@ -52,8 +57,7 @@ def with_cluster(work: Callable[["Client"], Awaitable[None]], context: str | Non
             await work(client)
 
     logging.disable()
-    if kubeconfig:
-        os.environ["KUBECONFIG"] = kubeconfig
+    use_kubeconfig(kubeconfig)
     try:
         asyncio.run(connected())
     except ClusterError as error:

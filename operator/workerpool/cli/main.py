@@ -8,11 +8,10 @@ import typer
 
 from workerpool.cli import check, crd, import_, operator, plan, restart, simulate, status
 from workerpool.cli.failure import Failure
-from workerpool.cli.text import printable
+from workerpool.cli.text import say
 
 app = typer.Typer(
     help="Size, drain and roll out queue workers on Kubernetes.",
-    no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -49,6 +48,11 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app()
+        sys.exit(app(sys.argv[1:] or ["--help"], standalone_mode=False) or 0)
     except Failure as failure:
-        sys.exit(f"workerpool: {printable(failure)}")
+        say(f"workerpool: {failure}")
+        sys.exit(failure.exit_code)
+    except typer.TyperException as mistake:
+        advice = "options go after the command" if sys.argv[1].startswith("-") else "see --help"
+        say(f"workerpool: {mistake.format_message().rstrip('.')} ({advice})")
+        sys.exit(mistake.exit_code)

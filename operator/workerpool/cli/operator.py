@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 from workerpool.cli.failure import Failure
+from workerpool.cli.kube import Context, Kubeconfig, use_kubeconfig
 
 
 def operator(
@@ -12,7 +13,8 @@ def operator(
         list[str] | None, Option("--namespace", "-n", help="Watch only this namespace; may be repeated. [default: all]")
     ] = None,
     selector: Annotated[str, Option("--selector", "-l", help="Run only the pools with these labels.")] = "",
-    context: Annotated[str | None, Option(help="The kubeconfig context to use.")] = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
     lease: Annotated[str, Option(help="Of the operators that share a Lease, one acts.")] = "workerpool-operator",
     lease_namespace: Annotated[str | None, Option(help="Where the Lease is. [default: the operator's own]")] = None,
     cloud_identity_for: Annotated[
@@ -31,6 +33,7 @@ def operator(
     from workerpool.cluster.lease import LeaseLostError
     from workerpool.controller import logs, process
 
+    use_kubeconfig(kubeconfig)
     logs.configure(log_level, as_json=log_format == "json" if log_format else not sys.stderr.isatty())
     # Every second makes thousands of short-lived objects. By default they would set off a full collection each time.
     gc.set_threshold(50_000, 20)

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from workerpool.cli import quantities
-from workerpool.cli.failure import Failure
-from workerpool.cli.quantities import Output, duration_option
+from workerpool.cli.failure import Misuse
+from workerpool.cli.quantities import Output, OutputOption, duration_option
 
 
 def plan(
@@ -32,7 +32,7 @@ def plan(
     max_concurrent_jobs: Annotated[
         int | None, typer.Option(min=1, max=1_000_000, help="The most jobs that may run at once.")
     ] = None,
-    output: Annotated[Output, typer.Option("--output", "-o")] = Output.text,
+    output: OutputOption = Output.text,
 ) -> None:
     """Work out how many pods a rate of jobs needs, and show the working."""
     from workerpool.simulation import capacity
@@ -40,12 +40,12 @@ def plan(
     from workerpool.simulation.working import show_working
 
     if (jobs_per_day is None) == (rate is None):
-        raise Failure("give one of --jobs-per-day and --rate")
+        raise Misuse("give one of --jobs-per-day and --rate")
     if max_concurrent_jobs and max_concurrent_jobs < concurrency:
-        raise Failure("--max-concurrent-jobs is below --concurrency, so no pod could run")
+        raise Misuse("--max-concurrent-jobs is below --concurrency, so no pod could run")
     mean_rate = rate or (jobs_per_day or 0) / DAY_SECONDS
     if mean_rate * peak * service_time > capacity.MOST_JOBS_AT_ONCE:
-        raise Failure(f"that is more than the limit of {capacity.MOST_JOBS_AT_ONCE:,} jobs at once: check the units")
+        raise Misuse(f"that is more than the limit of {capacity.MOST_JOBS_AT_ONCE:,} jobs at once: check the units")
 
     demand = capacity.Demand(mean_rate, peak, peak_duration, service_time, concurrency, target_wait)
     at_mean, at_peak = capacity.level(demand), capacity.level(demand, peak)

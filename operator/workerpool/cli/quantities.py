@@ -1,8 +1,8 @@
-"""Option types for the durations and amounts that `plan` and `simulate` take."""
+"""Option types for the durations and amounts that the commands take."""
 
 import re
 from enum import StrEnum
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -10,12 +10,15 @@ from workerpool.api.units import parse_duration
 
 LONGEST_SECONDS = 7 * 86400
 _NUMBER = r"\d*\.?\d+(?:e[+-]?\d{1,2})?"
-_SECONDS_PER = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "hour": 3600, "d": 86400, "day": 86400}
+_SECONDS_PER = {"second": 1, "minute": 60, "hour": 3600, "day": 86400}
 
 
 class Output(StrEnum):
     text = "text"
     json = "json"
+
+
+OutputOption = Annotated[Output, typer.Option("--output", "-o", help="The format.")]
 
 
 def duration_option(*names: str, help: str, may_be_zero: bool = False) -> Any:
@@ -42,9 +45,10 @@ def amount(text: str) -> float:
 def rate(text: str) -> float:
     """Jobs a second, from 2.5, 2.5/s, 150/m or 9000/h."""
     jobs, _, unit = text.partition("/")
-    if unit and unit not in _SECONDS_PER:
-        raise typer.BadParameter(f"{text!r} is not a rate: write 2.5/s, 150/m or 9000/h")
-    return amount(jobs) / _SECONDS_PER[unit or "s"]
+    for name, seconds in _SECONDS_PER.items():
+        if name.startswith(unit):
+            return amount(jobs) / seconds
+    raise typer.BadParameter(f"{text!r} is not a rate: write 2.5/s, 150/m or 9000/h")
 
 
 def factor(text: str) -> float:

@@ -8,7 +8,7 @@ from workerpool.api.names import RESTART_ANNOTATION, Key
 from workerpool.api.units import format_time
 from workerpool.cli.failure import Failure
 from workerpool.cli.kube import Context, Kubeconfig, Namespace, pool_name, with_cluster
-from workerpool.cli.quantities import Output
+from workerpool.cli.quantities import Output, OutputOption
 
 if TYPE_CHECKING:
     from workerpool.cluster.client import Client
@@ -19,7 +19,7 @@ def restart(
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
-    output: Annotated[Output, typer.Option("--output", "-o")] = Output.text,
+    output: OutputOption = Output.text,
 ) -> None:
     """Replace a pool's pods, inside its rollout budget.
 

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from workerpool.cli import quantities
-from workerpool.cli.failure import Failure
-from workerpool.cli.quantities import Output, duration_option
+from workerpool.cli.failure import Failure, Misuse
+from workerpool.cli.quantities import Output, OutputOption, duration_option
+from workerpool.cli.text import say
 
 if TYPE_CHECKING:
     from workerpool.simulation.columns import Layout
@@ -39,17 +40,21 @@ Column = Annotated[str | None, typer.Option(metavar="NAME", help="For a header t
 
 
 def simulate(
-    trace: Annotated[Path | None, typer.Argument(help="CSV, plain or gzipped, with a row for each job.")] = None,
+    trace: Annotated[
+        Path | None, typer.Argument(metavar="TRACE", help="CSV, plain or gzipped, with a row for each job.")
+    ] = None,
     pool: Annotated[str | None, typer.Option(metavar="FILE", help="A WorkerPool to take the settings from.")] = None,
     name: Annotated[str | None, typer.Option(help="Which WorkerPool, if the file has several.")] = None,
-    concurrency: Annotated[int | None, typer.Option(help="Jobs that one pod runs at once.  [default: 1]")] = None,
+    concurrency: Annotated[
+        int | None, typer.Option(min=1, help="Jobs that one pod runs at once.  [default: 1]")
+    ] = None,
     startup: Annotated[float, duration_option(help="From a pod's creation to its first job.", may_be_zero=True)] = 30,
     target_wait: Annotated[
         float | None, duration_option(help="95% of jobs should start within this.  [default: 30]")
     ] = None,
-    min_replicas: Annotated[int | None, typer.Option(help="Pods to keep with no work.  [default: 0]")] = None,
-    max_replicas: Annotated[int | None, typer.Option(help="The most pods to run.  [default: 1000]")] = None,
-    max_concurrent_jobs: Annotated[int | None, typer.Option(help="The most jobs that may run at once.")] = None,
+    min_replicas: Annotated[int | None, typer.Option(min=0, help="Pods to keep with no work.  [default: 0]")] = None,
+    max_replicas: Annotated[int | None, typer.Option(min=1, help="The most pods to run.  [default: 1000]")] = None,
+    max_concurrent_jobs: Annotated[int | None, typer.Option(min=1, help="The most jobs that may run at once.")] = None,
     drain_timeout: Annotated[float | None, duration_option(help="[default: the trace's longest job]")] = None,
     reading_age: Annotated[float, duration_option(help="How late the broker's figures are.", may_be_zero=True)] = 0,
     shape: Annotated[Shape | None, typer.Option(help="A made-up day, in place of a trace.  [default: daily]")] = None,
@@ -66,10 +71,11 @@ def simulate(
     time_format: Annotated[str | None, typer.Option(help="For strptime, such as '%m/%d/%Y %H:%M:%S'.")] = None,
     seed: Annotated[int, typer.Option(help="For shapes, and the spread of start-up times.")] = 0,
     plot: Annotated[Path | None, typer.Option(help="Draw load, pods and waits into a .png, .svg or .pdf.")] = None,
-    output: Annotated[Output, typer.Option("--output", "-o")] = Output.text,
+    output: OutputOption = Output.text,
 ) -> None:
-    """Replay jobs through the operator's sizing, beside KEDA and a static fleet."""
-    from workerpool.simulation import comparison, pool_file
+    """Replay jobs through a pool, beside KEDA and a static fleet."""
+    from workerpool.cli import pool_file
+    from workerpool.simulation import comparison
     from workerpool.simulation.columns import Layout
     from workerpool.simulation.readings import Readings
     from workerpool.simulation.scenario import Scenario, spec_body
@@ -78,9 +84,11 @@ def simulate(
     if trace and not shape and str(trace) in list(Shape) and not trace.exists():
         trace, shape = None, Shape(str(trace))
     if trace and (shape or jobs_per_day or service_time):
-        raise Failure("--shape, --jobs-per-day and --service-time make up traffic: leave out either them or the trace")
+        raise Misuse("--shape, --jobs-per-day and --service-time make up traffic: leave out either them or the trace")
+    if trace and trace.suffix in (".yaml", ".yml"):
+        raise Misuse(f"a trace is CSV: to take the settings from a manifest, write --pool {trace}")
     if plot and plot.suffix.lower() not in PLOT_FORMATS:
-        raise Failure(f"--plot {plot}: end the name with one of {', '.join(PLOT_FORMATS)}")
+        raise Misuse(f"--plot {plot}: end the name with one of {', '.join(PLOT_FORMATS)}")
     if plot and not plot.parent.is_dir():
         raise Failure(f"--plot {plot}: there is no folder {plot.parent}")
     layout = Layout(arrival_column, duration_column, start_column, finish_column, time_unit, duration_unit, time_format)
@@ -132,14 +140,14 @@ def _make_up(shape: Shape | None, jobs_per_day: float, service_seconds: float, s
     from workerpool.simulation.shapes import shaped_trace
 
     if jobs_per_day > MOST_LINES:
-        raise Failure(f"--jobs-per-day is above the limit of {MOST_LINES:,}")
+        raise Misuse(f"--jobs-per-day is above the limit of {MOST_LINES:,}")
     if not shape:
         _note("no trace was given, so this is --shape daily; there are also steady and burst")
     return shaped_trace(shape or Shape.daily, jobs_per_day, service_seconds, seed)
 
 
 def _note(text: str) -> None:
-    print(f"note: {text}", file=sys.stderr)
+    say(f"note: {text}")
 
 
 @contextmanager

@@ -2,9 +2,9 @@ from typing import Annotated
 
 import typer
 
-from workerpool.cli.failure import Failure
+from workerpool.cli.failure import Misuse
 from workerpool.cli.kube import Context, Kubeconfig, Namespace, pool_name, with_cluster
-from workerpool.cli.quantities import Output
+from workerpool.cli.quantities import Output, OutputOption
 
 
 def status(
@@ -17,11 +17,11 @@ def status(
     selector: Annotated[str, typer.Option("--selector", "-l", help="List only the pools with these labels.")] = "",
     context: Context = None,
     kubeconfig: Kubeconfig = None,
-    output: Annotated[Output, typer.Option("--output", "-o")] = Output.text,
+    output: OutputOption = Output.text,
 ) -> None:
     """Show what pools are doing, and why."""
     if name and (all_namespaces or selector):
-        raise Failure("give either a pool's name, or -A and -l to list pools")
+        raise Misuse("give either a pool's name, or -A and -l to list pools")
     from workerpool.cli.screen import Request, show
 
     request = Request(name, namespace, all_namespaces, selector, watch, as_json=output is Output.json)

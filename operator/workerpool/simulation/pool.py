@@ -14,8 +14,9 @@ REVISION = "simulated"
 
 
 class Pool:
-    def __init__(self, scenario: Scenario, period_seconds: float = 2.0) -> None:
-        self.period_seconds = period_seconds
+    period_seconds = 2.0
+
+    def __init__(self, scenario: Scenario) -> None:
         self.follows_calendar = bool(scenario.spec.scaling.schedules)
         pods = scenario.opening_pods()
         self.sizing = law.Sizing(replicas=pods, wanted=pods)

@@ -10,9 +10,7 @@ from workerpool.sizing.sample import Sample
 
 RATE_WINDOW_SECONDS = 30
 
-Signal = Literal[
-    "running", "oldest_wait_seconds", "arrived", "finished", "arrival_rate", "service_seconds", "holders", "lag_seconds"
-]
+Signal = Literal["running", "oldest_wait_seconds", "arrived", "finished", "arrival_rate", "service_seconds", "holders"]
 """Fields of a Sample."""
 
 
@@ -46,7 +44,7 @@ class Gauge:
             finished=None if "finished" in hidden else world.arrived - waiting - running,
             arrival_rate=None if "arrival_rate" in hidden else _recent_rate(world),
             service_seconds=None if "service_seconds" in hidden else world.recent_service_seconds,
-            lag_seconds=0.0 if "lag_seconds" in hidden else self._readings.age_seconds,
+            lag_seconds=self._readings.age_seconds,
         )
 
 

@@ -21,8 +21,6 @@ def workerpool(monkeypatch, capsys):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(yaml.safe_dump_all(objects).encode())))
         with pytest.raises(SystemExit) as ending:
             main()
-        out, err = capsys.readouterr()
-        code = ending.value.code
-        return Ran(1, out, f"{err}{code}\n") if isinstance(code, str) else Ran(code, out, err)
+        return Ran(ending.value.code, *capsys.readouterr())
 
     return run

@@ -31,6 +31,7 @@ def files(tmp_path, monkeypatch):
     (tmp_path / "one.csv").write_text("arrival_s,service_s\n7,0\n")
     small = manifest("small", concurrency=2, scaling={"maxReplicas": 4, "targetWait": "1m"})
     (tmp_path / "pool.yaml").write_text(yaml.safe_dump_all([{"kind": "Service"}, small]))
+    (tmp_path / "misspelt.yaml").write_text(yaml.safe_dump(small).replace("targetWait", "targetwait"))
     (tmp_path / "pools.yaml").write_text(yaml.safe_dump_all([small, manifest("broken", drain={"timeout": 5})]))
 
 
@@ -76,7 +77,8 @@ def test_it_draws_a_picture(tmp_path, trace):
         ("simulate jobs.csv --pool pools.yaml", "--name: small, broken"),
         ("simulate jobs.csv --pool pools.yaml --name broken", r"pools.yaml:\d+: spec.drain.timeout: write a duration"),
         ("simulate jobs.csv --min-replicas 5 --max-replicas 2", "minReplicas is above maxReplicas"),
-        ("simulate jobs.csv --concurrency 0", "spec.concurrency"),
+        ("simulate jobs.csv --pool misspelt.yaml", "spec.scaling.targetwait: .*did you mean targetWait"),
+        ("simulate pool.yaml", "write --pool pool.yaml"),
         ("plan --service-time 1", "one of --jobs-per-day and --rate"),
         ("plan --service-time 1h --rate 1M", "more than the limit"),
         (f"{REPORTS} --max-concurrent-jobs 1", "no pod could run"),
@@ -108,7 +110,7 @@ def test_a_longer_wait_saves_more_pods_but_never_goes_below_the_load():
 
 
 def test_a_limit_below_the_peak_costs_a_backlog():
-    command = "plan --rate 60/m --peak 3 --peak-duration 10m --service-time 10s --max-concurrent-jobs 20"
+    command = "plan --rate 60/minute --peak 3 --peak-duration 10m --service-time 10s --max-concurrent-jobs 20"
     ceiling = figures(command)["ceiling"]
     assert [ceiling[name] for name in ("backlog_after_peak", "longest_wait_seconds", "catch_up_seconds")] == [
         600,
