@@ -3,9 +3,10 @@
 import asyncio
 import math
 import re
+from collections import deque
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from workerpool.api.sources.prometheus import Prometheus
 from workerpool.api.units import format_duration
@@ -17,6 +18,7 @@ from workerpool.sources.pacing import every
 from workerpool.sources.reader import Context, Read
 
 USUAL_SCRAPE_SECONDS = 30
+LONGEST_SCRAPE_SECONDS = 120
 LARGEST_VALUE = 1e12
 _AGE = "age"
 
@@ -54,6 +56,7 @@ async def open_reader(spec: Prometheus, context: Context) -> AsyncIterator[Read]
 
     async with context.links.share(HttpLink, context.endpoint(spec, SCHEMES)) as http:
         departures = Departures()
+        lags: deque[float] = deque(maxlen=math.ceil(LONGEST_SCRAPE_SECONDS / spec.interval))
 
         async def read() -> Sample:
             asked = (_ask(http, name, query, headers) for name, query in queries.items())
@@ -67,7 +70,10 @@ async def open_reader(spec: Prometheus, context: Context) -> AsyncIterator[Read]
                 # A series outlives its pod, and its last scrape shows the job that the pod went on to finish.
                 departed = departures.among((series.labels.get("pod", "") for series in by_pod), context.pods())
                 answers["runningByPod"] = [series for series in by_pod if series.labels.get("pod") not in departed]
-            return sample_of(answers, spec)
+            sample = sample_of(answers, spec)
+            # Another target's scrape may be almost due just after this one's, so the lag is the worst of a whole round.
+            lags.append(sample.lag_seconds)
+            return replace(sample, lag_seconds=max(lags))
 
         yield every(spec.interval, read)
 

@@ -91,17 +91,35 @@ async def test_the_last_scrape_of_a_pod_that_has_exited_is_no_job_left_behind(se
     assert sample.holders == (Holder("w-2", 0),)
 
 
+def gateway(number_for):
+    async def answer(request):
+        return web.json_response(
+            {"status": "success", "data": {"resultType": "scalar", "result": [0, str(number_for(request))]}}
+        )
+
+    application = web.Application()
+    application.router.add_post("/api/v1/query", answer)
+    return TestServer(application)
+
+
+async def test_the_lag_covers_a_slow_scrape_even_just_after_one(server, tmp_path):
+    broker, age_and_jobs = Prometheus(server, tmp_path), 55
+    broker.queries = {"waiting": "jobs"}
+    async with gateway(lambda _: age_and_jobs) as running, broker.reader(running.port) as read:
+        assert (await read()).lag_seconds > 60
+        age_and_jobs = 1
+        assert (await until(read, lambda last: last.waiting == 1)).lag_seconds > 60
+
+
 async def test_the_token_and_the_tenant_are_sent_as_headers(server, tmp_path):
     heard = set()
 
-    async def answer(request):
+    def hear(request):
         heard.add((request.headers["Authorization"], request.headers["X-Scope-OrgID"]))
-        return web.json_response({"status": "success", "data": {"resultType": "scalar", "result": [0, "1"]}})
+        return 1
 
-    gateway = web.Application()
-    gateway.router.add_post("/api/v1/query", answer)
     broker = Prometheus(server, tmp_path)
     broker.queries, broker.options = {"waiting": "1"}, {"tenant": "team-a", "bearerTokenFrom": broker.secret("abc\n")}
-    async with TestServer(gateway) as running, broker.reader(running.port) as read:
+    async with gateway(hear) as running, broker.reader(running.port) as read:
         await read()
     assert heard == {("Bearer abc", "team-a")}

@@ -4,9 +4,10 @@ import socket
 import pytest
 import trustme
 
+from hack.testbed.waiting import wait_until
 from hack.tools import conda
 from tests.integration.sources.brokers.temporal import Temporal
-from tests.integration.sources.test_conformance import eventually, in_thread, is_sample
+from tests.integration.sources.readings import eventually, in_thread, is_sample
 from tests.support.servers import Server, free_port
 from workerpool.api.sources import Source
 from workerpool.sources.endpoint import Network
@@ -58,8 +59,8 @@ async def test_a_workflow_holds_no_pod_while_it_sleeps_and_wakes_the_pool_when_d
     temporal.queue = "sleepers"
     async with temporal.reader() as read:
         async with in_thread(temporal.workers(host, 4)):
-            await asyncio.to_thread(temporal.send, 1, 10)
-            await asyncio.sleep(3)
+            job = await asyncio.to_thread(temporal.send, 1, 20)
+            await asyncio.to_thread(wait_until, lambda: temporal.has_started_a_timer(job), "the workflow sleeps")
         assert (await read()).waiting == 0
         await eventually(read, lambda last: is_sample(last) and last.waiting == 1, "the timer's task waits")
 

@@ -24,6 +24,7 @@ QUEUE_PREFIX = "workerpool."
 QUEUE_LIMITS: dict[str, Any] = {"x-queue-type": "classic", "x-max-length": 10_000, "x-message-ttl": 5_000}
 TIMEOUT_SECONDS = 4
 RETRY_SECONDS = 2
+LONGEST_RETRY_SECONDS = 30
 MOST_MESSAGE_BYTES = 2**20
 _FRAME_HEADER_BYTES = 7
 
@@ -79,9 +80,12 @@ class AmqpEvents:
                 queue = QUEUE_PREFIX + secrets.token_hex(8)
                 await channel.queue_declare(queue, exclusive=True, auto_delete=True, arguments=QUEUE_LIMITS)
                 await channel.basic_consume(queue, hear, no_ack=True)
+            began = time.monotonic()
             while not await _bind(connection, queue):
                 self._report(time.monotonic())  # The first worker declares the exchange, so none has been missed.
-                await asyncio.sleep(RETRY_SECONDS)
+                # Workers that send no events never do, and the broker logs every refusal.
+                socket.message_bytes = 0
+                await asyncio.sleep(min(RETRY_SECONDS + (time.monotonic() - began) / 20, LONGEST_RETRY_SECONDS))
             self._report(time.monotonic())
             await asyncio.shield(channel.closing)
         finally:

@@ -76,4 +76,6 @@ def _holders(jobs: list[tuple[str, str | None, float | None]]) -> tuple[Holder, 
 
 def _holder(worker: str, age_of: dict[str, float | None]) -> Holder:
     ages = [max(0.0, age) for age in age_of.values() if age is not None]
-    return Holder(worker, len(age_of), max(ages, default=None), min(ages, default=None), frozenset(age_of))
+    # A failed job may be retried at once by another worker, in the same row. That is no interruption.
+    attempts = frozenset(f"{job} {worker}" for job in age_of)
+    return Holder(worker, len(age_of), max(ages, default=None), min(ages, default=None), attempts)

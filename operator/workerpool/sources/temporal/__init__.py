@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from workerpool.api.sources.temporal import Temporal
 from workerpool.sizing.sample import Sample
+from workerpool.sources.departures import Departures
 from workerpool.sources.pacing import every
 from workerpool.sources.reader import Context, Read
 from workerpool.sources.temporal.link import SCHEMES, TemporalLink
@@ -19,10 +20,9 @@ async def open_reader(spec: Temporal, context: Context) -> AsyncIterator[Read]:
     api_key = context.values[spec.api_key_from].strip() if spec.api_key_from else None
     endpoint = replace(context.endpoint(spec, SCHEMES), password=api_key)
     task_types = sorted(set(spec.task_types))
-    our_hosts: set[str] = set()
+    departures = Departures()
 
     async def read() -> Sample:
-        nonlocal our_hosts
         replies = await asyncio.gather(*(link.describe(spec.namespace, spec.task_queue, each) for each in task_types))
         sample = sample_of({each: reply.stats for each, reply in zip(task_types, replies, strict=True)})
         pods = set(context.pods())
@@ -30,8 +30,7 @@ async def open_reader(spec: Temporal, context: Context) -> AsyncIterator[Read]:
             return sample
         beats = await link.heartbeats(spec.namespace, spec.task_queue)
         # The server goes on listing a worker that has exited, with the tasks of its last heartbeat.
-        departed = (our_hosts - pods) & {beat.host_info.host_name for beat in beats}
-        our_hosts = pods | departed
+        departed = departures.among((beat.host_info.host_name for beat in beats), pods)
         alive = [beat for beat in beats if beat.host_info.host_name not in departed]
         return with_workers(sample, alive, task_types[0], pods, time.time())
 

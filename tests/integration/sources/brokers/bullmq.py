@@ -2,7 +2,8 @@ import time
 
 from hack.host import ROOT
 from hack.tools import conda
-from tests.integration.sources.brokers.redis_base import READER, Producer, RedisBroker, running
+from tests.integration.sources.brokers.producer import Producer
+from tests.integration.sources.brokers.redis_base import READER, RedisBroker, running
 from tests.support.node import node_environment
 from tests.support.servers import redis_server
 

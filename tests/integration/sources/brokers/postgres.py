@@ -1,9 +1,6 @@
-import json
 import os
-import shutil
 import subprocess
 import sys
-import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,12 +8,13 @@ from pathlib import Path
 import procrastinate
 import psycopg
 
-from hack.host import CACHE, ROOT, is_root_on_linux, locked, run, run_online
-from hack.recipe import digest
+from hack.host import ROOT, is_root_on_linux, run
 from hack.stand_ins import POSTGRES
 from hack.testbed.waiting import wait_until
 from hack.tools import conda
 from tests.integration.sources.brokers import Broker
+from tests.integration.sources.brokers.producer import Producer
+from tests.support.node import node_environment
 from tests.support.servers import Server, free_port
 from tests.support.threads import worker_threads
 
@@ -152,30 +150,12 @@ class PgBoss(Database):
 
     def __init__(self, server, folder, library="pg-boss"):
         super().__init__(server, folder)
-        self._library = library
-        self._lock = threading.Lock()
-        self._client = self._start()
+        self._client = Producer(["node", PG_BOSS / "boss.cjs", library, self.url], node_environment(PG_BOSS))
         self.call("createQueue", self.queue)
         self.sql("GRANT USAGE ON SCHEMA pgboss TO workerpool; GRANT SELECT ON pgboss.job, pgboss.queue TO workerpool")
 
-    def __del__(self):
-        self._client.kill()
-        self._client.communicate()
-
-    def _start(self):
-        programs, modules = conda("nodejs=22"), CACHE / "npm" / digest((PG_BOSS / "package.json").read_text())
-        env = os.environ | {"PATH": f"{programs}:{os.environ['PATH']}", "NODE_PATH": str(modules / "node_modules")}
-        with locked("pg-boss"):
-            if not (modules / "package-lock.json").exists():
-                shutil.copytree(PG_BOSS, modules, dirs_exist_ok=True)
-                run_online(programs / "npm", "install", "--ignore-scripts", cwd=modules, env=env)
-        command = [programs / "node", PG_BOSS / "boss.cjs", self._library, self.url]
-        return subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-
     def call(self, *message):
-        with self._lock:
-            print(json.dumps(message), file=self._client.stdin, flush=True)
-            return json.loads(self._client.stdout.readline())
+        return self._client.ask(message)
 
     def source(self, port):
         return {"postgres": self.connection(port) | {"preset": "pgBoss", "queues": [self.queue]}}

@@ -3,7 +3,8 @@ from functools import cached_property
 from pathlib import Path
 
 from hack.tools import debian
-from tests.integration.sources.brokers.redis_base import Producer, RedisBroker, running
+from tests.integration.sources.brokers.producer import Producer
+from tests.integration.sources.brokers.redis_base import RedisBroker, running
 
 JOB = Path(__file__).parent.parent / "workers/sidekiq.rb"
 

@@ -68,7 +68,10 @@ class Temporal(Broker):
 
     def send(self, seconds, delay=0):
         job = secrets.token_hex(8)
-        self._run(self.client.start_workflow(Job.run, args=[seconds, delay], id=job, task_queue=self.queue))
+        return self._run(self.client.start_workflow(Job.run, args=[seconds, delay], id=job, task_queue=self.queue))
+
+    def has_started_a_timer(self, job):
+        return any(event.HasField("timer_started_event_attributes") for event in self._run(job.fetch_history()).events)
 
     @contextmanager
     def workers(self, pod, slots):
