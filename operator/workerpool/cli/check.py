@@ -22,7 +22,9 @@ class Rule(StrEnum):
 
 def check(
     files: Files,
-    skip: Annotated[list[Rule] | None, typer.Option(help="Leave out a rule's findings; may be repeated.")] = None,
+    skip: Annotated[
+        list[Rule] | None, typer.Option(metavar="RULE", help=f"Leave out any of: {', '.join(Rule)}. May be repeated.")
+    ] = None,
     output: OutputOption = Output.text,
 ) -> None:
     """Validate WorkerPools offline, and find what breaks drains.

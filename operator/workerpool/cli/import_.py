@@ -32,7 +32,8 @@ def import_(
     ] = None,
     drain_timeout: Annotated[float | None, duration_option(help="The longest job. [default: guessed]")] = None,
     concurrency: Annotated[
-        int | None, typer.Option(min=1, max=1_000_000, help="Jobs that one pod runs at once. [default: guessed]")
+        int | None,
+        typer.Option(min=1, max=1_000_000, metavar="N", help="Jobs that one pod runs at once. [default: guessed]"),
     ] = None,
     output: Annotated[Format, typer.Option("--output", "-o", help="The format.")] = Format.yaml,
 ) -> None:

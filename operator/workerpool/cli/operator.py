@@ -10,7 +10,8 @@ from workerpool.cli.kube import Context, Kubeconfig, use_kubeconfig
 
 def operator(
     namespace: Annotated[
-        list[str] | None, Option("--namespace", "-n", help="Watch only this namespace; may be repeated. [default: all]")
+        list[str] | None,
+        Option("--namespace", "-n", metavar="NAME", help="Watch only this namespace; may be repeated. [default: all]"),
     ] = None,
     selector: Annotated[str, Option("--selector", "-l", help="Run only the pools with these labels.")] = "",
     context: Context = None,
@@ -18,9 +19,10 @@ def operator(
     lease: Annotated[str, Option(help="Of the operators that share a Lease, one acts.")] = "workerpool-operator",
     lease_namespace: Annotated[str | None, Option(help="Where the Lease is. [default: the operator's own]")] = None,
     cloud_identity_for: Annotated[
-        list[str] | None, Option(help="A namespace whose pools may use the operator's cloud identity; may be repeated.")
+        list[str] | None,
+        Option(metavar="NAME", help="A namespace whose pools may use the operator's cloud identity; may be repeated."),
     ] = None,
-    port: Annotated[int, Option(min=0, max=65535, help="The port of /healthz and /metrics.")] = 8080,
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="The port of /healthz and /metrics.")] = 8080,
     log_level: Annotated[Literal["debug", "info", "warning", "error"], Option(help="How much to log.")] = "info",
     log_format: Annotated[
         Literal["json", "text"] | None, Option(help="[default: text on a terminal, otherwise json]")

@@ -27,14 +27,16 @@ def plan(
         ),
     ] = 1,
     peak_duration: Annotated[float, duration_option(help="How long a peak lasts.")] = 3600,
-    concurrency: Annotated[int, typer.Option(min=1, max=1_000_000, help="Jobs that one pod runs at once.")] = 1,
+    concurrency: Annotated[
+        int, typer.Option(min=1, max=1_000_000, metavar="N", help="Jobs that one pod runs at once.")
+    ] = 1,
     target_wait: Annotated[float, duration_option(help="95% of jobs should start within this.", may_be_zero=True)] = 30,
     max_concurrent_jobs: Annotated[
-        int | None, typer.Option(min=1, max=1_000_000, help="The most jobs that may run at once.")
+        int | None, typer.Option(min=1, max=1_000_000, metavar="N", help="The most jobs that may run at once.")
     ] = None,
     output: OutputOption = Output.text,
 ) -> None:
-    """Work out how many pods a rate of jobs needs, and show the working."""
+    """Work out, step by step, the pods that a rate of jobs needs."""
     from workerpool.simulation import capacity
     from workerpool.simulation.shapes import DAY_SECONDS
     from workerpool.simulation.working import show_working

@@ -46,15 +46,21 @@ def simulate(
     pool: Annotated[str | None, typer.Option(metavar="FILE", help="A WorkerPool to take the settings from.")] = None,
     name: Annotated[str | None, typer.Option(help="Which WorkerPool, if the file has several.")] = None,
     concurrency: Annotated[
-        int | None, typer.Option(min=1, help="Jobs that one pod runs at once.  [default: 1]")
+        int | None, typer.Option(min=1, metavar="N", help="Jobs that one pod runs at once.  [default: 1]")
     ] = None,
     startup: Annotated[float, duration_option(help="From a pod's creation to its first job.", may_be_zero=True)] = 30,
     target_wait: Annotated[
         float | None, duration_option(help="95% of jobs should start within this.  [default: 30]")
     ] = None,
-    min_replicas: Annotated[int | None, typer.Option(min=0, help="Pods to keep with no work.  [default: 0]")] = None,
-    max_replicas: Annotated[int | None, typer.Option(min=1, help="The most pods to run.  [default: 1000]")] = None,
-    max_concurrent_jobs: Annotated[int | None, typer.Option(min=1, help="The most jobs that may run at once.")] = None,
+    min_replicas: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Pods to keep with no work.  [default: 0]")
+    ] = None,
+    max_replicas: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The most pods to run.  [default: 1000]")
+    ] = None,
+    max_concurrent_jobs: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The most jobs that may run at once.")
+    ] = None,
     drain_timeout: Annotated[float | None, duration_option(help="[default: the trace's longest job]")] = None,
     reading_age: Annotated[float, duration_option(help="How late the broker's figures are.", may_be_zero=True)] = 0,
     shape: Annotated[Shape | None, typer.Option(help="A made-up day, in place of a trace.  [default: daily]")] = None,
