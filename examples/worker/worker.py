@@ -8,17 +8,10 @@ What matters to a WorkerPool:
 - A job whose worker died is taken over once it has been held for longer than the drain timeout.
 """
 
-import signal
-
-# As PID 1, a process loses any signal that it is not yet ready for. Blocking comes before the slow imports,
-# so that a pod which is stopped while it starts still hears of it.
-STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT}
-signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-
-# ruff: noqa: E402
 import contextlib
 import logging
 import os
+import signal
 import socket
 import threading
 import time
@@ -32,6 +25,7 @@ CONCURRENCY = int(os.environ.get("CONCURRENCY", "1"))
 VERSION = os.environ.get("VERSION", "1")
 LONGEST_JOB_SECONDS = int(os.environ.get("WORKERPOOL_DRAIN_TIMEOUT_SECONDS", "600"))
 POD = socket.gethostname()
+STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT}
 
 Job = tuple[str, dict[str, str]]
 
@@ -101,6 +95,7 @@ def leave_group() -> None:
 
 
 def main() -> None:
+    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     slots = [threading.Thread(target=run_slot) for _ in range(CONCURRENCY)]
     if not signal.sigpending():

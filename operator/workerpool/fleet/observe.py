@@ -18,6 +18,10 @@ KILLED = 137
 LOST_POD_SECONDS = 60
 """A pod that is still there this long after its deadline is on a node that has died."""
 
+LONGEST_PULL_SECONDS = 120
+LONGEST_BOOT_SECONDS = 30
+"""How long a pod counts as booting, at most: from getting a node, and from its containers' start."""
+
 _NORMAL_WAITS = ("ContainerCreating", "PodInitializing")
 
 
@@ -98,19 +102,22 @@ def see_pod_of(deployment: str, revision: str, body: Json) -> SeenPod | None:
     every_container = [*status.get("initContainerStatuses", ()), *containers]
     crashes = (each.get("lastState", {}).get("terminated", {}).get("finishedAt") for each in every_container)
     ready, finished = conditions.get("Ready", {}), status.get("phase") in ("Succeeded", "Failed")
-    prestop_sleep = prestop_sleep_seconds(spec)
+    prestop_sleep, problem = prestop_sleep_seconds(spec), _pod_problem(conditions, every_container)
+    crashed_at = max(map(parse_time, filter(None, crashes)), default=None)
     return SeenPod(
         pod=Pod(
             name=metadata["name"],
             ready_since=parse_time(ready["lastTransitionTime"]) if ready.get("status") == "True" else None,
-            crashed_at=max(map(parse_time, filter(None, crashes)), default=None),
+            crashed_at=crashed_at,
             draining="deletionTimestamp" in metadata,
             deletion_cost=int(metadata.get("annotations", {}).get(names.DELETION_COST_ANNOTATION, 0)),
+            has_node="nodeName" in spec,
+            booting_until=0.0 if problem or crashed_at else _booting_until(conditions, containers),
         ),
         revision=sys.intern(revision),
         created_at=parse_time(metadata["creationTimestamp"]),
         ip=None if spec.get("hostNetwork") else status.get("podIP"),  # With hostNetwork, the address is the node's.
-        problem=_pod_problem(conditions, every_container),
+        problem=problem,
         grace_seconds=spec["terminationGracePeriodSeconds"],
         prestop_sleep_seconds=prestop_sleep,
         stop=_stop(metadata, spec, prestop_sleep),
@@ -122,6 +129,14 @@ def see_pod_of(deployment: str, revision: str, body: Json) -> SeenPod | None:
 
 def live(pods: Iterable[SeenPod], now: float) -> list[SeenPod]:
     return [seen for seen in pods if not (seen.finished or (seen.stop and now > seen.stop.deadline + LOST_POD_SECONDS))]
+
+
+def _booting_until(conditions: Json, containers: list[Json]) -> float:
+    starts = [each.get("state", {}).get("running", {}).get("startedAt") for each in containers]
+    if starts and all(starts):
+        return parse_time(max(starts)) + LONGEST_BOOT_SECONDS
+    placed_at = conditions.get("PodScheduled", {}).get("lastTransitionTime")
+    return parse_time(placed_at) + LONGEST_PULL_SECONDS if placed_at else 0.0
 
 
 def _stop(metadata: Json, spec: Json, prestop_sleep: int) -> Stop | None:

@@ -7,6 +7,7 @@
 5. A release that makes no progress stalls (`progress.py`).
 6. Idle pods go first (`victims.py`).
 7. A scale-down leaves pods whose jobs have outrun the drain timeout (`victims.py`).
+8. No pod is stopped while it boots (`victims.py`).
 """
 
 import math
@@ -60,6 +61,8 @@ def next_step(fleet: Fleet, target: int, policy: Policy, progress: Progress, now
 
     goals = _old_goals(survey, budget, fleet, stalled=progress.stalled)
     goals[fleet.new] = _new_goal(survey, budget, goals, stalled=progress.stalled)
+    spared = _spared_while_booting(survey, goals, fleet, policy)
+    goals |= spared
 
     starting_up = now < progress.no_raise_until
     lowerings = _lowerings(survey, goals, fleet, policy)
@@ -72,8 +75,10 @@ def next_step(fleet: Fleet, target: int, policy: Policy, progress: Progress, now
         progress,
         scale=(*lowerings, *raises),
         delete=tuple(spent),
-        waiting_for=_waiting_for(survey, goals, raises, kept_for_jobs=target - asked, starting_up=starting_up),
-        settled=not (lowerings or raises or spent or starting_up or _clock_is_running(survey, progress)),
+        waiting_for="surplus pods to finish starting, so that they hear SIGTERM"
+        if spared
+        else _waiting_for(survey, goals, raises, kept_for_jobs=target - asked, starting_up=starting_up),
+        settled=not (lowerings or raises or spent or spared or starting_up or _clock_is_running(survey, progress)),
     )
 
 
@@ -127,6 +132,18 @@ def _new_goal(survey: Survey, budget: Budget, old_goals: Replicas, *, stalled: b
     wanted = max(budget.target, trial_pods)
     old = [(group, old_goals[group.name]) for group in survey.old]
     return max(0, min(wanted, budget.room_in_surge(old), budget.room_under_ceilings(old, survey.new.concurrency)))
+
+
+def _spared_while_booting(survey: Survey, goals: Replicas, fleet: Fleet, policy: Policy) -> Replicas:
+    """Rule 8: the goals that must be higher for now. A spared pod holds its place, as it would if it were draining."""
+    spared = {}
+    for group in survey.groups:
+        kept = victims.sparing_booting_pods(
+            group, goals[group.name], fleet.work, policy, replacing=survey.old_in_service
+        )
+        if kept > goals[group.name]:
+            spared[group.name] = kept
+    return spared
 
 
 def _lowerings(survey: Survey, goals: Replicas, fleet: Fleet, policy: Policy) -> list[Scale]:

@@ -14,6 +14,9 @@ class Pod:
     """When one of its containers last ended and was restarted."""
     draining: bool = False
     deletion_cost: int = 0
+    has_node: bool = True
+    booting_until: float = 0.0
+    """Until then, its worker may be about to start, or have started and not yet be listening for SIGTERM."""
 
 
 @dataclass(frozen=True, slots=True)

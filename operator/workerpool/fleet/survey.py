@@ -1,4 +1,4 @@
-"""Sorts each revision's pods into the rules' terms: serving, available and draining."""
+"""Sorts each revision's pods into the rules' terms: serving, booting, available and draining."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,8 @@ class Group:
     concurrency: int
     serving: list[Pod]
     available: list[Pod]
+    booting: set[str]
+    """The names of pods that may not be listening for SIGTERM yet."""
     draining: int
     unseen: int
 
@@ -50,12 +52,15 @@ def take(fleet: Fleet, policy: Policy, progress: Progress, now: float) -> Survey
     for revision in sorted(fleet.revisions, key=lambda each: (each.name != stable, -each.created_at)):
         serving = [pod for pod in revision.pods if not pod.draining]
         on_trial = revision.name != stable and len(fleet.revisions) > 1
+        available = _available(serving, policy, now, on_trial=on_trial)
+        booting = {pod.name for pod in serving if now < pod.booting_until and not _is_at_work(pod, fleet)}
         groups[revision.name] = Group(
             name=revision.name,
             replicas=revision.replicas,
             concurrency=policy.concurrency if revision.name == fleet.new else revision.concurrency,
             serving=serving,
-            available=_available(serving, policy, now, on_trial=on_trial),
+            available=available,
+            booting=booting and booting - {pod.name for pod in available},
             draining=len(revision.pods) - len(serving),
             unseen=sum(each.pods for each in progress.unseen if each.revision == revision.name and now < each.until),
         )
@@ -64,6 +69,10 @@ def take(fleet: Fleet, policy: Policy, progress: Progress, now: float) -> Survey
         old=[group for group in groups.values() if group.name != fleet.new],
         stable=groups[stable] if stable else None,
     )
+
+
+def _is_at_work(pod: Pod, fleet: Fleet) -> bool:
+    return pod.ready_since is not None and pod.name in fleet.work and fleet.work[pod.name].jobs > 0
 
 
 def _available(serving: list[Pod], policy: Policy, now: float, *, on_trial: bool) -> list[Pod]:

@@ -1,4 +1,4 @@
-"""Rules 6 and 7: which pods go first, and which a scale-down must leave."""
+"""Rules 6 to 8: which pods go first, and which a scale-down must leave."""
 
 from collections.abc import Mapping
 
@@ -23,24 +23,10 @@ def loss(pod: Pod, work: Mapping[str, Work], policy: Policy) -> tuple[bool, floa
 def deletion_costs(
     group: Group, replicas: int, work: Mapping[str, Work], policy: Policy, *, replacing: bool
 ) -> dict[str, int]:
-    """The costs to write so that lowering the group to `replicas` removes the right pods.
-
-    The ReplicaSet takes pods that are not Ready first, whatever they cost, so they lead here too. A rollout counts on
-    the available pods and keeps them. A plain scale-down keeps a busy pod, however young, before an idle one.
-    """
+    """The costs to write so that lowering the group to `replicas` removes the right pods."""
     if replicas == 0 or not group.serving:
         return {}
-    available = {pod.name for pod in group.available}
-    ranked = sorted(
-        group.serving,
-        key=lambda pod: (
-            pod.ready_since is not None,
-            replacing and pod.name in available,
-            loss(pod, work, policy),
-            pod.name in available,
-            pod.deletion_cost,
-        ),
-    )
+    ranked = _first_to_go(group, work, policy, replacing=replacing)
     doomed, survivors = ranked[:-replicas], ranked[-replicas:]
     # A survivor may still carry the mark of an earlier batch. It must not go before a victim, or a pod not yet seen.
     cost = max(min(pod.deletion_cost for pod in survivors) - 1, LOWEST_DELETION_COST)
@@ -52,8 +38,25 @@ def deletion_costs(
 
 def next_to_go(serving: list[Pod], replicas: int) -> list[Pod]:
     """The pods that the ReplicaSet will remove to reach `replicas`, once their deletion costs have been written."""
-    ranked = sorted(serving, key=lambda pod: (pod.ready_since is not None, pod.deletion_cost))
+    ranked = sorted(serving, key=lambda pod: (_standing(pod), pod.deletion_cost))
     return ranked[: max(0, len(serving) - replicas)]
+
+
+def sparing_booting_pods(
+    group: Group, replicas: int, work: Mapping[str, Work], policy: Policy, *, replacing: bool
+) -> int:
+    """`replicas`, unless that would stop a booting pod: then only the pods with no node go.
+
+    As PID 1, a worker loses a SIGTERM that comes before its handler. It would take jobs until it was killed.
+    """
+    if group.booting and replicas < group.replicas:
+        ranked = _first_to_go(group, work, policy, replacing=replacing)
+        doomed = ranked[: max(0, len(ranked) - replicas)]
+        # Among pods that are not Ready, the ReplicaSet takes a Pending one before any that is marked.
+        at_risk = doomed + [pod for pod in ranked if _standing(pod) == 1]
+        if any(pod.has_node for pod in doomed) and any(pod.name in group.booting for pod in at_risk):
+            return sum(pod.has_node for pod in ranked)
+    return replicas
 
 
 def must_stay(group: Group, work: Mapping[str, Work], policy: Policy) -> int:
@@ -62,6 +65,27 @@ def must_stay(group: Group, work: Mapping[str, Work], policy: Policy) -> int:
     if any(pod.ready_since is None for pod in holders):
         return len(group.serving)  # It would be the first to go.
     return len(holders)
+
+
+def _first_to_go(group: Group, work: Mapping[str, Work], policy: Policy, *, replacing: bool) -> list[Pod]:
+    """A rollout counts on the available pods and keeps them. A scale-down keeps a busy pod, however young."""
+    available = {pod.name for pod in group.available}
+    return sorted(
+        group.serving,
+        key=lambda pod: (
+            _standing(pod),
+            replacing and pod.name in available,
+            loss(pod, work, policy),
+            pod.name in available,
+            pod.name in group.booting,
+            pod.deletion_cost,
+        ),
+    )
+
+
+def _standing(pod: Pod) -> int:
+    """Whatever they cost, the ReplicaSet takes pods with no node first, and then those that are not Ready."""
+    return 2 if pod.ready_since is not None else int(pod.has_node)
 
 
 def _has_overlong_job(pod: Pod, work: Mapping[str, Work], policy: Policy) -> bool:

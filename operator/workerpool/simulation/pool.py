@@ -51,7 +51,11 @@ class Pool:
         }
         return (
             *self._ready.values(),
-            *(Pod(worker.name) for worker in world.serving if worker.ready_at > world.now),
+            *(
+                Pod(each.name, booting_until=began_at + each.ready_at)
+                for each in world.serving
+                if each.ready_at > world.now
+            ),
             *(Pod(worker.name, draining=True) for worker in world.draining()),
         )
 

@@ -18,6 +18,11 @@ PODS = {
     "O": ({}, OVERLONG),  # failing its readiness probe
     "X": ({"crashed_at": NOW - 1}, OVERLONG),  # dead, though the broker still lists its job
     "p": ({}, IDLE),  # pending
+    "n": ({"has_node": False}, IDLE),
+    "s": ({"booting_until": NOW + 20}, IDLE),  # starting
+    "S": ({"booting_until": NOW + 20}, BUSY),  # at work before its node has said that it is Ready
+    "r": ({"ready_since": NOW - 1, "booting_until": NOW + 20}, IDLE),  # Ready as soon as it runs, with no probe
+    "R": ({"ready_since": NOW - 1, "booting_until": NOW + 20}, BUSY),
     "u": ({}, BUSY),  # unready
     "y": ({"ready_since": NOW - 1}, BUSY),  # young
     "c": ({"ready_since": NOW - 20, "crashed_at": NOW - 21}, IDLE),  # up again after a crash

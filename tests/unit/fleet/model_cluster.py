@@ -10,6 +10,7 @@ from workerpool.fleet.state import Fleet, Pod, Revision, Work
 MAX_LAG = 4
 """Seconds, for the ReplicaSet controller and again for the operator's cache."""
 DRAIN_TIMEOUT = 40
+BOOT = 20
 
 
 class Release(Enum):
@@ -34,6 +35,7 @@ class TruePod:
     created_at: float
     starts_at: float
     crash_loops: bool
+    placed_at: float | None = None
     ready_since: float | None = None
     crashed_at: float | None = None
     gone_at: float | None = None
@@ -41,6 +43,11 @@ class TruePod:
     cost: int = 0
     jobs: int = 0
     overlong: bool = False
+
+    @property
+    def booting_until(self):
+        fails = self.crashed_at or self.owner.release is Release.NEVER_STARTS
+        return 0 if self.placed_at is None or fails else self.placed_at + BOOT
 
     def ready_for(self, seconds, now):
         return self.ready_since is not None and now - self.ready_since >= seconds
@@ -80,8 +87,11 @@ class Cluster:
         return [pod for pod in self.pods if pod.gone_at is None and name in (None, pod.owner.name)]
 
     def victims(self, name, replicas):
-        """As the ReplicaSet controller ranks them: not Ready, then lower cost, then Ready for less time."""
-        ranked = sorted(self.serving(name), key=lambda p: (p.ready_since is not None, p.cost, -(p.ready_since or 0)))
+        """As the ReplicaSet controller ranks them: no node, not Ready, lower cost, Ready for less time."""
+        ranked = sorted(
+            self.serving(name),
+            key=lambda p: (p.placed_at is not None, p.ready_since is not None, p.cost, -(p.ready_since or 0)),
+        )
         return ranked[: max(0, len(ranked) - replicas)]
 
     def evict(self, pod):
@@ -122,8 +132,8 @@ class Cluster:
         """Pods lag. Replica counts and costs do not, since the operator caches its own writes."""
         costs = {pod.name: pod.cost for pod in self.pods}
         pods = {name: [] for name in self.deployments}
-        for name, (owner, *state) in self.cache.items():
-            pods.get(owner, []).append(Pod(name, *state, costs.get(name, 0)))
+        for name, (owner, state, placement) in self.cache.items():
+            pods.get(owner, []).append(Pod(name, *state, costs.get(name, 0), *placement))
         revisions = tuple(
             Revision(d.name, d.replicas, tuple(pods[d.name]), d.concurrency, d.created_at)
             for d in self.deployments.values()
@@ -162,6 +172,11 @@ class Cluster:
             if self.now >= pod.gone_at:
                 self.pods.remove(pod)
                 self.pod_events.append((self.now, pod.name, None))
+        elif pod.placed_at is None:
+            if not self.full:
+                pod.placed_at = self.now
+                self._publish(pod)
+                self._run(pod)
         elif pod.ready_since is None:
             if self.now >= pod.starts_at and not self.full and pod.owner.release is not Release.NEVER_STARTS:
                 pod.ready_since = self.now
@@ -178,5 +193,6 @@ class Cluster:
             self.losses.append((self.now, pod.owner.concurrency))
 
     def _publish(self, pod):
-        state = (pod.owner.name, pod.ready_since, pod.crashed_at, pod.gone_at is not None)
-        self.pod_events.append((self.now, pod.name, state))
+        state = (pod.ready_since, pod.crashed_at, pod.gone_at is not None)
+        placement = (pod.placed_at is not None, pod.booting_until)
+        self.pod_events.append((self.now, pod.name, (pod.owner.name, state, placement)))

@@ -273,6 +273,9 @@ class Pool(RuleBasedStateMachine):
         if not self.knows_work or cluster.pod_events or len(cluster.count_changes) > len(self.step.scale):
             return
         victims = cluster.victims(scale.revision, scale.replicas)
+        for pod in victims:
+            has_booted = pod.ready_for(MIN_READY, cluster.now) or (pod.ready_since and pod.jobs)
+            assert has_booted or cluster.now >= pod.booting_until
         survivors = [pod for pod in cluster.serving(scale.revision) if pod not in victims]
         ceiling = min(self.policy.max_replicas, self.slots)
         if self.replacing():

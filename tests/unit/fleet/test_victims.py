@@ -1,4 +1,4 @@
-"""Rules 6 and 7: which pods go."""
+"""Rules 6 to 8: which pods go."""
 
 from dataclasses import replace
 
@@ -30,6 +30,12 @@ SCALE_DOWNS = {
     "even on the way to zero": ("oi", 0, "i"),
     "an overlong job on an unready pod stops all of it": ("Oii", 1, ""),
     "the job of a dead worker does not": ("Xii", 2, "X"),
+    "a booting pod, which would go first, holds it up": ("iis", 1, ""),
+    "so does one that is busy and not yet Ready": ("iiS", 2, ""),
+    "or Ready and yet to take a job": ("bbr", 2, ""),
+    "or Pending beside a broken one": ("ips", 2, ""),
+    "pods with no node go meanwhile": ("isnn", 1, "nn"),
+    "a pod that has taken a job has booted": ("RR", 1, "R"),
 }
 
 
@@ -38,6 +44,13 @@ def test_in_a_scale_down(kinds, target, expected):
     result = step(fleet(v1=kinds), target)
     assert "".join(kinds[int(name[-1])] for name in marked(result)) == expected
     assert writes(result) == ([("v1", len(kinds) - len(expected))] if expected else [])
+
+
+def test_a_superseded_release_keeps_its_booting_pods_in_the_budget_until_they_have_booted():
+    pods = fleet(v1="bbbb", v2="s", v3="")
+    held = step(pods, 4)
+    assert (writes(held), held.settled, "finish starting" in held.waiting_for) == ([], False, True)
+    assert writes(step(pods, 4, after=20)) == [("v2", 0)]
 
 
 def test_of_two_equally_busy_pods_the_one_that_began_first_goes():
