@@ -34,12 +34,14 @@ def _cannot_help(limit: Limit) -> tuple[str, str]:
             return f"the broker lets only {count(figure, 'job')} run at once", "raise the queue's own limit"
         case "Partitions":
             return f"there are no partitions for more than {count(figure, 'pod')}", "add partitions"
+        case "HotPartitions":
+            return f"all the lag is in {count(figure, 'partition')}", "spread the records over more keys"
         case "Rebalancing":
             return "each change of size rebalances the group", "it grows again once the last pods have had time to join"
         case "IdleWorkers":
             return (
                 f"jobs wait beside {count(figure, 'idle pod')}",
-                "look for a rate limit, a hot partition or message group, or workers that read another queue",
+                "look for a rate limit, a busy message group, or workers that read another queue",
             )
         case "Unschedulable":
             return f"no node has room for {count(figure, 'pod')}", "add nodes, or lower the pods' requests"

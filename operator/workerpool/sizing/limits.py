@@ -11,7 +11,7 @@ FEWEST_PENDING_PODS = 10
 """A node autoscaler buys nodes only for pods that it sees pending. It may always have this many to act on."""
 TELLING_IDLE_SHARE = 0.1
 
-Reason = Literal["BrokerLimit", "Partitions", "Rebalancing", "IdleWorkers", "Unschedulable"]
+Reason = Literal["BrokerLimit", "Partitions", "HotPartitions", "Rebalancing", "IdleWorkers", "Unschedulable"]
 
 
 class Limit(NamedTuple):
@@ -28,6 +28,8 @@ def tightest(sample: Sample, goal: Goal, crew: Crew | None, replicas: int, *, ju
         limits.append(Limit(math.ceil(jobs / goal.concurrency), "BrokerLimit", jobs))
     if sample.partitions:
         limits.append(Limit(sample.partitions, "Partitions", sample.partitions))
+        if (behind := sample.partitions_behind) and max(replicas, behind) < sample.partitions:
+            limits.append(Limit(max(replicas, behind), "HotPartitions", behind))
         if just_resized and replicas:
             limits.append(Limit(replicas, "Rebalancing", sample.partitions))
     if crew and crew.idle and crew.idle >= TELLING_IDLE_SHARE * crew.ready:

@@ -45,7 +45,7 @@ class Sample:
     orphaned: int = 0
     """Jobs held by workers that are gone. They are not running, but only a live worker can reclaim them."""
     prefetched: int = 0
-    """Those of `waiting` that a worker has already fetched, so that no other can take them."""
+    """Those of `waiting` that a free worker could not take: another has fetched them, or they await a scheduler."""
 
     due_in_seconds: tuple[float, ...] = ()
     """When delayed jobs fall due, soonest first: up to MOST_DUE_TIMES of them, within DUE_HORIZON_SECONDS."""
@@ -55,6 +55,8 @@ class Sample:
     """The broker's own cap on running jobs, such as a global concurrency limit."""
     partitions: int | None = None
     """Pods beyond this many would sit idle, and every change of size interrupts all of them with a rebalance."""
+    partitions_behind: int | None = None
+    """Those with lag. However long a partition's backlog is, only one pod can work on it."""
     redelivery_seconds: float | None = None
     """How long the broker lets a worker hold a job before giving it to another."""
     lag_seconds: float = 0.0

@@ -46,7 +46,8 @@ async def test_lag_is_summed_over_three_brokers_found_through_a_second_bootstrap
         settings = kafka.source(free_port())["kafka"] | {"otherBrokers": [f"127.0.0.1:{server.port}"]}
         sample = await read_once(settings)
         assert (sample.waiting, sample.running, sample.partitions, sample.arrived) == (5, None, 4, 6)
-        assert (await read_once(settings | {"offsetReset": "latest"})).waiting == 2
+        from_latest = await read_once(settings | {"offsetReset": "latest"})
+        assert (from_latest.waiting, from_latest.partitions_behind, sample.partitions_behind) == (2, 1, 4)
 
 
 @pytest.mark.parametrize(

@@ -113,6 +113,14 @@ def test_the_pool_stops_at_what_the_broker_allows(signal, reason):
     assert "held at 6 as" in pool.explanation
 
 
+def test_one_hot_partition_adds_no_pods_and_lag_that_spreads_does():
+    pool = Pool()
+    assert pool.take(Sample(4, partitions=40, partitions_behind=4), 60, crew(4, 0)[0]) == 4
+    assert pool.take(Sample(5000, partitions=40, partitions_behind=1), 120, crew(4, 0)[0]) == 4
+    assert pool.reason == "HotPartitions"
+    assert pool.take(Sample(5000, partitions=40, partitions_behind=25), 5, crew(4, 0)[0]) == 25
+
+
 def test_a_group_with_partitions_is_not_resized_for_every_ripple():
     pool = Pool()
     sizes = [pool.take(Sample((8, 3, 0)[second // 40 % 3], partitions=12), 1, crew(8, 0)[0]) for second in range(280)]

@@ -29,5 +29,6 @@ def sample_of(
         holders=holders or None,
         lists_idle=bool(holders),
         partitions=len(ends),
+        partitions_behind=sum(map(bool, lags.values())),
         lag_seconds=COMMIT_SECONDS,
     )
