@@ -41,19 +41,11 @@ def use_kubeconfig(path: str | None) -> None:
 def with_cluster(work: Callable[["Client"], Awaitable[None]], context: str | None, kubeconfig: str | None) -> None:
     import asyncio
     import logging
-    from contextlib import AsyncExitStack
 
     from workerpool.cluster.client import ClusterError, connect
 
     async def connected() -> None:
-        async with AsyncExitStack() as stack:
-            try:
-                client = await stack.enter_async_context(connect(context))
-            except ClusterError:
-                raise
-            except Exception as error:  # The library lets any error out, and its text may quote a credential.
-                problem = f"the kubeconfig cannot be read ({type(error).__name__})"
-                raise Failure(f"{problem}: see what `kubectl config view` says") from None
+        async with connect(context) as client:
             await work(client)
 
     logging.disable()

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import os
+import ssl
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
@@ -16,6 +17,7 @@ from kubernetes.aio.client.configuration import Configuration
 
 from workerpool.api import names
 from workerpool.api.names import Json, Key
+from workerpool.cluster import kubeconfig
 
 REQUEST_TIMEOUT_SECONDS = 15
 PARALLEL_REQUESTS = 32
@@ -195,7 +197,11 @@ class Client:
 async def connect(context: str | None = None) -> AsyncIterator[Client]:
     configuration = Configuration()
     namespace = await _load_credentials(configuration, context)
-    async with ApiClient(configuration) as api:
+    try:
+        api = ApiClient(configuration)
+    except ssl.SSLError:
+        raise ClusterError(0, "no usable kubeconfig: one of its certificates or keys is damaged") from None
+    async with api:
         api.user_agent = "workerpool"
         yield Client(api, context, namespace)
 
@@ -211,10 +217,9 @@ async def _load_credentials(configuration: Configuration, context: str | None) -
         if _in_cluster(context):
             config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
             return _OWN_NAMESPACE.read_text()  # noqa: ASYNC240
-        loader = await config.load_kube_config(  # type: ignore[no-untyped-call]
-            os.environ.get("KUBECONFIG") or None, context, client_configuration=configuration, persist_config=False
-        )
+        return await kubeconfig.load(configuration, context)
     except (config.ConfigException, OSError) as error:
         raise ClusterError(0, f"no usable kubeconfig: {error}") from None
-    namespace: str = loader.current_context["context"].get("namespace", "default")
-    return namespace
+    except Exception as error:  # The library lets any error out, and its text may quote a credential.
+        problem = f"the kubeconfig cannot be read ({type(error).__name__})"
+        raise ClusterError(0, f"{problem}: see what `kubectl config view` says") from None

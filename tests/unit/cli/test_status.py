@@ -1,5 +1,6 @@
 import json
 import logging
+import os
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -174,14 +175,37 @@ def test_a_refusal_is_one_line(workerpool, api, command, answer, words):
     assert words in err
 
 
-@pytest.mark.parametrize("text", [None, "", "a: [hunter2", "just words", "closed port"])
-def test_no_cluster_is_one_line(workerpool, config, text):
-    if text is not None:
-        config.write_text(json.dumps(kubeconfig(free_port())) if text == "closed port" else text)
+DAMAGED_CA = {"server": "https://127.0.0.1:1", "certificate-authority-data": "aHVudGVyMg=="}
+FAILING_LOGIN = {"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "false"}}
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (None, "there is none at"),
+        ("", "kubeconfig"),
+        ("a: [hunter2", "kubeconfig"),
+        ("just words", "kubeconfig"),
+        ({}, "cannot reach the API server"),
+        ({"clusters": [{"name": "test", "cluster": DAMAGED_CA}]}, "certificates or keys is damaged"),
+        ({"users": [{"name": "test", "user": FAILING_LOGIN}]}, "login command, false, failed"),
+    ],
+)
+def test_no_cluster_is_one_line(workerpool, config, content, words):
+    if content is not None:
+        config.write_text(content if isinstance(content, str) else json.dumps(kubeconfig(free_port()) | content))
     code, _, err = workerpool("status")
     assert (code, err.count("\n")) == (1, 1)
-    assert ("cannot reach the API server" if text == "closed port" else "kubeconfig") in err
+    assert words in err
     assert "hunter2" not in err
+
+
+def test_of_several_kubeconfig_files_the_first_to_name_a_context_decides(workerpool, api, config, monkeypatch):
+    other = config.with_name("other")
+    other.write_text(json.dumps(kubeconfig(free_port())).replace('"test"', '"other"'))
+    monkeypatch.setenv("KUBECONFIG", os.pathsep.join(map(str, (config, other))))
+    api[POOLS] = [page(POOL)]
+    assert "reports" in workerpool("status").out
 
 
 def test_a_paused_pool_is_not_restarted(workerpool, api):
