@@ -40,8 +40,8 @@ unit: | $(UV) ## Run the unit tests; ARGS go to pytest
 integration: | $(UV) ## Test against real servers on loopback; ARGS go to pytest
 	$(RUN) pytest tests/integration --numprocesses $(INTEGRATION_WORKERS) --maxschedchunk 1 $(ARGS)
 
-examples: | $(UV) ## Test examples/reports in its own environment
-	$(RUN) python -m hack.examples
+examples: | $(UV) ## Test examples/reports in its own environment; ARGS go to pytest
+	$(RUN) python -m hack.examples $(ARGS)
 
 e2e: | $(UV) ## Test on a real cluster; a part of it with ARGS="-k name"
 	$(RUN) python -m hack.cluster run -- pytest tests/e2e --numprocesses $(E2E_WORKERS) --maxschedchunk 1 $(ARGS)

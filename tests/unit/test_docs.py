@@ -27,7 +27,7 @@ def pools_shown():
                     yield pytest.param(document.body["spec"], id=page.name)
 
 
-@pytest.mark.parametrize("spec", pools_shown())
+@pytest.mark.parametrize("spec", list(pools_shown()))
 def test_every_manifest_is_valid(spec):
     assert Spec.model_validate(spec, extra="forbid").drain.timeout > 0
 

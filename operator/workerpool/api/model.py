@@ -22,6 +22,7 @@ from workerpool.api.names import Json
 
 VALIDATIONS = "x-kubernetes-validations"
 INT_OR_STRING = "x-kubernetes-int-or-string"
+PERCENTAGE = "^[0-9]{1,4}%$"
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,22 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Field, WithJsonSchema
 
-from workerpool.api.model import INT_OR_STRING, VALIDATIONS, Count, Duration, Model, PositiveCount, Rule, written
+from workerpool.api.model import (
+    INT_OR_STRING,
+    PERCENTAGE,
+    VALIDATIONS,
+    Count,
+    Duration,
+    Model,
+    PositiveCount,
+    Rule,
+    written,
+)
 
-_PERCENTAGE = "^[0-9]{1,4}%$"
 _IS_PERCENTAGE = Rule(
     'write a percentage, such as "20%"',
-    f"type(self) == string && self.matches('{_PERCENTAGE}')",
-    lambda value: isinstance(value, str) and re.fullmatch(_PERCENTAGE, value),
+    f"type(self) == string && self.matches('{PERCENTAGE}')",
+    lambda value: isinstance(value, str) and re.fullmatch(PERCENTAGE, value),
 )
 # A bare number gets past the type check only so that CEL can refuse it in helpful words.
 Percentage = Annotated[

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, WithJsonSchema
 from workerpool.api.busy_probe import BusyProbe
 from workerpool.api.model import (
     INT_OR_STRING,
+    PERCENTAGE,
     VALIDATIONS,
     Count,
     Duration,
@@ -23,11 +24,10 @@ from workerpool.api.sources import Source
 
 POD_TEMPLATE_MARK = "x-pod-template"
 
-_PERCENTAGE = "^[0-9]{1,4}%$"
 _PODS_OR_PERCENTAGE = Rule(
     'write a number of pods, such as 2, or a percentage, such as "25%"',
-    f"type(self) == int ? self >= 0 : self.matches('{_PERCENTAGE}')",
-    lambda value: value >= 0 if isinstance(value, int) else re.fullmatch(_PERCENTAGE, value),
+    f"type(self) == int ? self >= 0 : self.matches('{PERCENTAGE}')",
+    lambda value: value >= 0 if isinstance(value, int) else re.fullmatch(PERCENTAGE, value),
 )
 PodsOrPercentage = Annotated[
     int | str,

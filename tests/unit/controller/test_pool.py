@@ -19,7 +19,7 @@ from workerpool.sizing.sample import Holder, Sample
 from workerpool.sources.errors import SourceError
 from workerpool.sources.reader import Context
 
-KEY, DRAIN, LONG_AGO = Key("team", "p"), spec().drain, format_time(0)
+KEY, DRAIN, LONG_AGO = Key("team", "p"), spec().drain, format_time(1)
 BLIND = SourceError("TimedOut", "no answer")
 
 
