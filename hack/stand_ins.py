@@ -40,15 +40,15 @@ ACCOUNTS = {
     "group": "root:x:0:\nnogroup:x:65534:\n",
 }
 LIBRARIES = ("libc6", "libgcc-s1", "libstdc++6")
+GNU_PROGRAMS = ("env",)  # BusyBox's lack options that the examples use
 UNUSED = ("conda-meta", "include", "share/doc", "share/man", "share/terminfo", "lib/terminfo")
 
 
 def reference_of(base: str) -> str:
     if base not in STAND_INS:
         raise SetupError(f"without Docker, the base image {base} needs a line in STAND_INS in hack/stand_ins.py")
-    return (
-        f"localhost/workerpool/base-{base.partition(':')[0]}:{digest(STAND_INS[base], DOCKERFILE, ACCOUNTS, LIBRARIES)}"
-    )
+    tag = digest(STAND_INS[base], DOCKERFILE, ACCOUNTS, LIBRARIES, GNU_PROGRAMS)
+    return f"localhost/workerpool/base-{base.partition(':')[0]}:{tag}"
 
 
 def write_context(base: str, context: Path) -> None:
@@ -75,8 +75,10 @@ def _write_system(root: Path) -> None:
     shutil.copy(ssl.get_default_verify_paths().cafile or CERTIFICATES, f"{root}{CERTIFICATES}")
 
     shutil.copy("/bin/busybox", root / "usr/bin")
-    for applet in set(run("/bin/busybox", "--list").split()) - {"busybox"}:
+    for applet in set(run("/bin/busybox", "--list").split()) - {"busybox", *GNU_PROGRAMS}:
         (root / "usr/bin" / applet).symlink_to("busybox")
+    for program in GNU_PROGRAMS:
+        shutil.copy(f"/usr/bin/{program}", root / "usr/bin")
     for library in map(Path, run("dpkg-query", "--listfiles", *LIBRARIES).splitlines()):
         if re.fullmatch(r"(/usr)?/lib(64)?(/[^/]+)?/[^/]+\.so[.\d]*", str(library)):
             copy = root / library.relative_to("/")

@@ -71,6 +71,8 @@ class Bed:
                 f"{event.get('lastTimestamp')} {event['type']} {event['reason']}: {event['message']}"
                 for event in pool.events()
             )
+            with suppress(redis.RedisError):
+                sections[f"unfinished jobs of {pool.name}"] = "\n".join(map(str, pool.queue.log().unfinished))
         sections["operator log"] = "\n".join(self.operator.log()[-40:])
         return "\n".join(f"--- {title}\n{text}" for title, text in sections.items())
 
