@@ -9,7 +9,7 @@ import redis
 
 from hack.images import image
 from hack.testbed.cluster import Cluster
-from hack.testbed.waiting import wait_until
+from hack.testbed.service import run_service
 
 PORT = 6379
 
@@ -31,27 +31,9 @@ class Broker:
 
 @contextmanager
 def run_redis(cluster: Cluster, name: str = "redis") -> Iterator[Broker]:
-    labels = {"broker": name}
-    container = {
-        "name": "redis",
-        "image": image("redis"),
-        "command": ["redis-server", "--save", "", "--protected-mode", "no"],
-        "readinessProbe": {"tcpSocket": {"port": PORT}, "periodSeconds": 2, "failureThreshold": 30},
-    }
-    service = cluster.create(pykube.Service, name, spec={"selector": labels, "ports": [{"port": PORT}]})
-    pod = cluster.create(
-        pykube.Pod,
-        name,
-        metadata={"name": name, "namespace": cluster.namespace, "labels": labels},
-        spec={"containers": [container], "terminationGracePeriodSeconds": 1, "automountServiceAccountToken": False},
-    )
-    try:
-        wait_until(lambda: cluster.objects(pykube.Pod).get_by_name(name).ready, f"pod {name} is ready")
-        with (
-            cluster.port_forward(f"pod/{name}", PORT) as port,
-            redis.Redis("127.0.0.1", port, decode_responses=True, socket_timeout=60) as client,
-        ):
-            yield Broker(name, client, pod)
-    finally:
-        pod.delete()
-        service.delete()
+    container = {"image": image("redis"), "command": ["redis-server", "--save", "", "--protected-mode", "no"]}
+    with (
+        run_service(cluster, name, PORT, container) as (pod, port),
+        redis.Redis("127.0.0.1", port, decode_responses=True, socket_timeout=60) as client,
+    ):
+        yield Broker(name, client, pod)

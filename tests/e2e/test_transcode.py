@@ -53,7 +53,7 @@ def test_a_transcode_survives_a_drain_sleeps_with_no_pod_and_wakes_the_pool(bed)
             return sum(each.activity_type.name == "encode" and bool(each.last_worker_identity) for each in pending)
 
         wait_until(lambda: encoding() == SEGMENTS, "the segments are encoded side by side")
-        bed.cluster.kubectl("delete", "pod", "--wait=false", *pool.serving)
+        bed.cluster.kubectl("delete", "pod", "--wait=false", *(each.name for each in pool.pods))
         assert encoding(), "the encoding ended before the drain began"
 
         wait_until(lambda: events("TIMER_STARTED"), "the workflow sleeps")
