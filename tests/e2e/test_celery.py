@@ -41,7 +41,7 @@ def test_a_scale_down_and_a_release_interrupt_no_celery_task_under_early_acks(be
 
     tasks.send(1)
     pool.wait_for_running_jobs(1)
-    (first,) = pool.serving
+    (first,) = pool.wait_for_pods(1)
     # The busy worker prefetches four of these. They wait, so the pool grows, and a new pod gets the fifth.
     long = tasks.send(5)[-1]
     pool.wait_for_running_jobs(2)

@@ -12,8 +12,8 @@ BLIND_MASTER = ["sh", "-c", "trap 'kill $child' TERM; while :; do python worker.
 IMPATIENT = [
     "python",
     "-c",
-    "import os, signal, threading, time, worker; threading.Thread(target=worker.run_slot).start();"
-    "signal.sigwait([signal.SIGTERM]); time.sleep(2); os._exit(0)",
+    "import os, signal, time, worker;"
+    "signal.signal(signal.SIGTERM, lambda *_: (time.sleep(2), os._exit(0))); worker.run_slot()",
 ]
 
 
