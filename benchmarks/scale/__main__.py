@@ -37,7 +37,18 @@ async def report(rig: Rig, case: str, baseline: float) -> None:
     operator, control_plane = await rig.cores(MEASURE_SECONDS)
     written = len(await versions(rig) - before)
     cost = f"operator {operator:.3f} core, {rig.memory()}; control plane +{control_plane - baseline:.3f} core"
-    print(f"{case}: {cost}; {written} objects written", flush=True)
+    statuses = [pool["status"] for pool in await rig.all(POOLS)]
+    ready, running = (
+        sum(status["readyReplicas"] for status in statuses),
+        sum(status["load"].get("running", 0) for status in statuses),
+    )
+    print(f"{case} ({ready:,} pods, {running:,} jobs running): {cost}; {written} objects written", flush=True)
+
+
+async def until_quiet(rig: Rig) -> None:
+    before = None
+    while before != (before := await versions(rig)):  # noqa: ASYNC110
+        await asyncio.sleep(5)
 
 
 async def bursts(rig: Rig, names: list[str], _: float) -> None:
@@ -93,22 +104,24 @@ async def work(rig: Rig, name: str, rate: float, job_seconds: int, period: float
 async def churn(rig: Rig, names: list[str], baseline: float) -> None:
     busy = names[: len(names) // 10]
     async with rig.pods_turning_ready():
-        working = asyncio.gather(*(work(rig, name, rate=0.5, job_seconds=8, period=90) for name in busy))
+        working = [asyncio.create_task(work(rig, name, rate=0.5, job_seconds=8, period=90)) for name in busy]
         await asyncio.sleep(60)
         await report(rig, f"{len(busy)} of them busy and churning", baseline)
-        working.cancel()
+        for task in working:
+            task.cancel()
     await each(lambda name: rig.client.delete(POOLS, Key(NAMESPACE, name)), busy)
     await rig.broker.delete(*busy)
     await each(rig.add_pool, busy)
 
 
 async def big(rig: Rig, _: list[str], baseline: float) -> None:
-    await rig.add_pool("big", most_pods=2000)
+    await rig.add_pool("big", minReplicas=2000, maxReplicas=2000)
     async with rig.pods_turning_ready():
-        await send(rig, "big", 20_000)
         await rig.until_pools(lambda status: status.get("readyReplicas") == status.get("desiredReplicas", -1))
+    await until_quiet(rig)
+    await send(rig, "big", 20_000)
     working = asyncio.create_task(work(rig, "big", rate=60, job_seconds=30, period=600))
-    await report(rig, "and one pool of 2,000 busy pods", baseline)
+    await report(rig, "and one big, busy pool", baseline)
     working.cancel()
     await rig.client.delete(POOLS, Key(NAMESPACE, "big"))
     while await rig.all(PODS, f"{POOL_LABEL}=big"):  # noqa: ASYNC110
@@ -120,7 +133,8 @@ async def pods(rig: Rig, names: list[str], baseline: float) -> None:
     async with rig.pods_turning_ready():
         await each(lambda name: rig.client.patch(POOLS, Key(NAMESPACE, name), ten_each), names)
         await rig.until_pools(lambda status: status.get("readyReplicas") == 10)
-    await report(rig, f"with {10 * len(names):,} pods", baseline)
+    await until_quiet(rig)
+    await report(rig, "ten pods each", baseline)
     rig.stop_operator()
     started = time.monotonic()
     await rig.start_operator()
@@ -140,6 +154,8 @@ async def measure(cluster: ControlPlane, folder: Path, pools: int, cases: list[s
         await each(rig.add_pool, names)
         await rig.until_pools(is_ready)
         print(f"{pools:,} pools applied and Ready in {time.monotonic() - started:.0f} s", flush=True)
+        await until_quiet(rig)
+        print(f"the last write came within {time.monotonic() - started:.0f} s", flush=True)
         await report(rig, "idle", baseline)
         for case in cases:
             await CASES[case](rig, names, baseline)

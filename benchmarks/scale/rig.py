@@ -43,13 +43,13 @@ class Rig:
         self.operator.terminate()
         self.operator.wait()
 
-    async def add_pool(self, name: str, most_pods: int = 50) -> None:
+    async def add_pool(self, name: str, **scaling: int) -> None:
         await self.broker.xgroup_create(name, "workers", "0", mkstream=True)
         url = f"redis://127.0.0.1:{self.broker.get_connection_kwargs()['port']}"
         container = {"name": "worker", "image": "example.com/worker:1", "env": [{"name": "STREAM", "value": name}]}
         spec = {
             "source": {"redisStreams": {"url": url, "streams": [name], "group": "workers"}},
-            "scaling": {"maxReplicas": most_pods},
+            "scaling": {"maxReplicas": 50} | scaling,
             "drain": {"timeout": "1h"},
             "template": {"spec": {"containers": [container]}},
         }
