@@ -1,6 +1,8 @@
 """The operator's CPU time for one reading of each kind of source, with few and with many jobs queued.
 
 uv run python -m benchmarks.sources [DRIVER...] [--jobs 1000000]
+
+The SQS and Temporal servers are too slow to fill, so their drivers stop early: see the jobs seen.
 """
 
 import argparse
@@ -48,7 +50,7 @@ def main() -> None:
             for jobs in (100, options.jobs):
                 broker.fill(jobs - queued)
                 queued = jobs
-                print(f"{driver.__name__:<20} {jobs:>9,} queued {asyncio.run(measure(broker))}", flush=True)
+                print(f"{driver.__name__:<20} {jobs:>9,} asked for {asyncio.run(measure(broker))}", flush=True)
 
 
 if __name__ == "__main__":
