@@ -74,6 +74,16 @@ def test_a_worker_that_gives_up_on_its_job_and_exits_with_zero_is_reported(bed):
     assert found["reason"] == "ExitedHoldingJobs"
 
 
+def test_a_pod_that_is_cancelled_while_it_boots_still_hears_sigterm(bed):
+    queue = bed.queue("slow-boot")
+    template = worker_template(queue, command=["sh", "-c", "sleep 4; exec python worker.py"])
+    pool = bed.pool("slow-boot", queue, replicas=1, template=template, rollout={"minReadySeconds": 15})
+    pods = pool.wait_for_pods(1)
+    pool.patch(replicas=0)
+    pool.wait_for_pods(0)
+    assert set(queue.log().sigterms) == pods
+
+
 def test_a_job_that_outlasts_the_timeout_is_reported_and_raising_the_timeout_saves_it(bed):
     # The worker is told of a longer timeout, or its successor would reclaim the job.
     patient = ["sh", "-c", "WORKERPOOL_DRAIN_TIMEOUT_SECONDS=600 exec python worker.py"]
