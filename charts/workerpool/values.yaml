@@ -22,8 +22,8 @@ cloudIdentity:
   namespaces: []
 
 crds:
-  # Upgrades update the CRD, and uninstalling keeps it and every pool.
-  # Turn this off where another release, or `workerpool crd | kubectl apply -f -`, provides it.
+  # The CRD, and the admission policy in files/. Upgrades update the CRD, and uninstalling keeps it and every pool.
+  # Turn this off where another release, or a cluster administrator, provides them.
   install: true
 
 rbac:

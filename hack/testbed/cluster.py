@@ -18,6 +18,7 @@ from hack.testbed.waiting import wait_until
 from hack.tools import tool
 
 CRD = ROOT / "crds" / "workerpools.yaml"
+ADMISSION_POLICY = ROOT / "charts" / "workerpool" / "files" / "admission-policy.yaml"
 
 Manifest = dict[str, Any]
 
@@ -70,6 +71,7 @@ class Cluster:
         wanted = yaml.load(CRD.read_text(), yaml.CSafeLoader)
         name = wanted["metadata"]["name"]
         with self.crd_lock():
+            self.kubectl("apply", f"--filename={ADMISSION_POLICY}")
             installed = pykube.CustomResourceDefinition.objects(self.api).get_or_none(name=name)
             if installed is None or installed.obj["spec"]["versions"] != wanted["spec"]["versions"]:
                 self.kubectl("apply", f"--filename={CRD}")

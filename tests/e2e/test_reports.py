@@ -48,7 +48,8 @@ def test_reports_end_once_and_right_through_sigkills_two_releases_and_a_scale_do
         return wait_until(step, what, timeout=240)
 
     def pods_past_a_checkpoint():
-        busy = reports.sql("SELECT DISTINCT worker FROM jobs WHERE state = 'running' AND steps_done BETWEEN 1 AND 6")
+        midway = "queue = 'slow' AND state = 'running' AND steps_done BETWEEN 1 AND 6"
+        busy = reports.sql(f"SELECT DISTINCT worker FROM jobs WHERE {midway}")
         return [pod for (pod,) in busy[:2]] if len(busy) >= 2 else None
 
     def drains_a_busy_pod():

@@ -33,6 +33,10 @@ class Original:
             pod.name for pod in self.pods() if "deletionTimestamp" in pod.metadata and pod.obj["status"].get("podIP")
         }
 
+    def pods_made_by(self, replica_set):
+        about = {"reason": "SuccessfulCreate", "involvedObject.name": replica_set}
+        return len(self.bed.cluster.objects(pykube.Event).filter(field_selector=about))
+
     def pool(self, **spec):
         return self.bed.pool(self.name, self.queue, template=None, templateFrom={"deployment": self.name}, **spec)
 
@@ -51,12 +55,12 @@ def test_a_deployment_is_shadowed_taken_over_and_given_back_under_load(bed):
         holders = {run.pod for run in queue.log().runs if run.job in long_jobs}
         wait_until(lambda: original.draining() & holders, "a pod with a long job is draining")
         within_budget = lambda: len(original.pods()) + len(pool.pods) <= 4  # noqa: E731
-        wait_until(within_budget, "the ReplicaSet's spare has been taken back", timeout=20)
         stays(lambda: within_budget() and original.draining() & holders, "it outlives its own grace, in the budget")
         queue.finish(long_jobs)
         pool.wait_for_pods(3)
         pool.wait_until_stable()
         assert original.replicas == 0
+        assert original.pods_made_by(min(holders).rpartition("-")[0]) == 3, "a spare could have taken a job"
 
         original.patch(template=original.template("2"))
         pool.wait_for_pods(3, version="2")

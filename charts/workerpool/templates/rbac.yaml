@@ -24,7 +24,7 @@ rules:
   - apiGroups: [apps]
     resources: [deployments/scale]
     verbs: [patch]
-  # Only the ReplicaSet of a paused Deployment says why its pods are refused.
+  # Only the ReplicaSet of a paused Deployment says why its pods are refused, or that it knows of a lower count.
   - apiGroups: [apps]
     resources: [replicasets]
     verbs: [list]

@@ -10,6 +10,7 @@ PLURAL = "workerpools"
 
 POOL_LABEL = f"{GROUP}/pool"
 REVISION_LABEL = f"{GROUP}/revision"
+STOPPING_LABEL = f"{GROUP}/stopping"
 CONCURRENCY_ANNOTATION = f"{GROUP}/concurrency"
 RESTART_ANNOTATION = f"{GROUP}/restartedAt"
 TEMPLATE_DIGEST_ANNOTATION = f"{GROUP}/template-digest"

@@ -10,7 +10,8 @@ from itertools import islice
 from workerpool.api import names
 from workerpool.api.names import Json, Key
 from workerpool.api.spec import Drain
-from workerpool.cluster.client import DEPLOYMENTS, JSON_PATCH, PODS, Client, ClusterError, Resource
+from workerpool.cluster import longer_grace
+from workerpool.cluster.client import DEPLOYMENTS, JSON_PATCH, REPLICA_SETS, Client, ClusterError
 from workerpool.cluster.original import Original
 from workerpool.cluster.store import Store, V
 from workerpool.fleet import manifests, observe, victims
@@ -18,7 +19,6 @@ from workerpool.fleet.observe import SeenDeployment, SeenPod
 from workerpool.fleet.state import Scale, Step
 
 PARALLEL_POD_WRITES = 16
-REPLICA_SETS = Resource("apps/v1", "replicasets")
 
 log = logging.getLogger(__name__)
 
@@ -59,8 +59,7 @@ class Children:
 
     async def refusal(self, revision: str) -> str | None:
         """A paused Deployment does not pass on its ReplicaSet's failures."""
-        selector = f"{names.POOL_LABEL}={self.pool.name},{names.REVISION_LABEL}={revision}"
-        async for page in self.client.pages(REPLICA_SETS, self.pool.namespace, selector):
+        async for page in self.client.pages(REPLICA_SETS, self.pool.namespace, self._selector(revision)):
             return next(filter(None, map(observe.refusal, page.items)), None)
         return None
 
@@ -113,10 +112,10 @@ class Children:
             original = self.original if scale.revision == names.ORIGINAL_REVISION else None
             if seen is None or (original and not original.may_be_scaled):
                 continue
-            pods = original.pod_store if original else self.pod_store
+            pods = self._store_of(scale.revision)
             await _in_parallel(self._mark(pods, pod, cost) for pod, cost in scale.deletion_costs.items())
             if scale.replicas < seen.replicas:
-                await self._stop_with_longer_grace(pods, scale, drain)
+                await self._hold_short_of_grace(pods, scale, drain)
             if original:
                 await original.scale(scale.replicas)
             else:
@@ -128,6 +127,24 @@ class Children:
             if revision in self.own():
                 await self._delete(self._key(revision))
 
+    async def stop_held_pods(self, drain: Drain) -> bool:
+        """Finishes what `apply` began, in this operator or an earlier one. Returns whether there were any."""
+        revisions = {seen.revision for seen in self.pods() if seen.held}
+        for revision in revisions:
+            deployment, pods = self.deployments().get(revision), self._store_of(revision)
+            namespace, selector = self.pool.namespace, self._selector(revision)
+            if deployment and not await longer_grace.replica_sets_know(self.client, deployment, namespace, selector):
+                continue
+            serving = self._serving(revision)
+            surplus = len(serving) - deployment.replicas if deployment else len(serving)
+            await _in_parallel(
+                longer_grace.stop(self.client, pods, self._pod_key(seen), max(_grace(seen, drain), seen.grace_seconds))
+                if place < surplus
+                else longer_grace.release(self.client, pods, self._pod_key(seen))  # The count was never lowered.
+                for place, seen in enumerate(seen for seen in serving if seen.held)
+            )
+        return bool(revisions)
+
     async def _mark(self, pods: Store[SeenPod], pod: str, cost: int) -> None:
         changes = {"metadata": {"annotations": {names.DELETION_COST_ANNOTATION: str(cost)}}}
         try:
@@ -138,22 +155,30 @@ class Children:
             # The mark is only a hint: whichever pod goes still drains.
             log.warning("cannot mark pod %s to go first: %s", pod, error, extra={"pool": str(self.pool)})
 
-    async def _stop_with_longer_grace(self, pods: Store[SeenPod], scale: Scale, drain: Drain) -> None:
-        """A pod's grace period is fixed when it is made, but a DELETE may bring a longer one.
+    async def _hold_short_of_grace(self, pods: Store[SeenPod], scale: Scale, drain: Drain) -> None:
+        serving = {seen.pod.name: seen for seen in self._serving(scale.revision)}
+        going = [
+            serving[pod.name] for pod in victims.next_to_go([seen.pod for seen in serving.values()], scale.replicas)
+        ]
+        await _in_parallel(
+            longer_grace.hold_or_stop(self.client, pods, self._pod_key(seen), _grace(seen, drain))
+            for seen in going
+            if _grace(seen, drain) > seen.grace_seconds
+        )
 
-        It has to come before the count is lowered, or the ReplicaSet's own DELETE could win. The ReplicaSet
-        may then begin a replacement, which the lower count takes back before it has started.
-        """
+    def _serving(self, revision: str) -> list[SeenPod]:
+        return [seen for seen in self.pods() if seen.revision == revision and not seen.pod.draining]
 
-        async def stop(name: str, grace: int) -> None:
-            pods.put(await self.client.delete(PODS, Key(self.pool.namespace, name), {"gracePeriodSeconds": grace}))
+    def _store_of(self, revision: str) -> Store[SeenPod]:
+        return self.original.pod_store if self.original and revision == names.ORIGINAL_REVISION else self.pod_store
 
-        serving = {
-            seen.pod.name: seen for seen in self.pods() if seen.revision == scale.revision and not seen.pod.draining
-        }
-        going = victims.next_to_go([seen.pod for seen in serving.values()], scale.replicas)
-        graces = {pod.name: manifests.grace_seconds(drain, serving[pod.name].prestop_sleep_seconds) for pod in going}
-        await _in_parallel(stop(name, grace) for name, grace in graces.items() if grace > serving[name].grace_seconds)
+    def _selector(self, revision: str) -> str:
+        if revision == names.ORIGINAL_REVISION:
+            return self._store_of(revision).selector
+        return f"{names.POOL_LABEL}={self.pool.name},{names.REVISION_LABEL}={revision}"
+
+    def _pod_key(self, seen: SeenPod) -> Key:
+        return Key(self.pool.namespace, seen.pod.name)
 
     async def _patch(self, store: Store[V], key: Key, changes: Json) -> None:
         try:
@@ -177,6 +202,10 @@ class Children:
 
     def _log(self, message: str) -> None:
         log.info(message, extra={"pool": str(self.pool)})
+
+
+def _grace(seen: SeenPod, drain: Drain) -> int:
+    return manifests.grace_seconds(drain, seen.prestop_sleep_seconds)
 
 
 async def _in_parallel(writes: Iterable[Awaitable[None]]) -> None:

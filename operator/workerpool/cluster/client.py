@@ -44,6 +44,7 @@ class Resource:
 
 POOLS = Resource(names.API_VERSION, names.PLURAL)
 DEPLOYMENTS = Resource("apps/v1", "deployments")
+REPLICA_SETS = Resource("apps/v1", "replicasets")
 PODS = Resource("v1", "pods")
 SECRETS = Resource("v1", "secrets")
 CONFIG_MAPS = Resource("v1", "configmaps")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from workerpool.api.status import Condition, condition
 from workerpool.fleet import diagnosis
 from workerpool.fleet.diagnosis import Finding
-from workerpool.fleet.exits import Cause, classify
+from workerpool.fleet.exits import Cause, classify, crashed_lately
 from workerpool.fleet.observe import KILLED, SeenPod
 from workerpool.fleet.work import Attribution
 
@@ -106,7 +106,7 @@ class Drains:
 
     def _weigh(self, drain: _Drain, found: Attribution | None, since_exit: float) -> bool:
         """Whether the evidence is all in. Some workers leave their jobs with the broker, and some hand them on."""
-        if found is None or found.sample.holders is None:
+        if found is None or found.sample.holders is None or crashed_lately(drain.seen):
             return True
         lag = found.sample.lag_seconds
         if since_exit < EVIDENCE_SECONDS + lag:

@@ -116,6 +116,7 @@ class Pool:
         if plan.spec.source and not self._reading:
             return None  # Nothing is known yet of who is busy, and the last status is the better one.
 
+        stopping = await self._children.stop_held_pods(plan.spec.drain)
         step = Step(self._steering.progress, settled=plan.spec.paused)
         if not plan.spec.paused and plan.revision in self._children.own():
             sizing = self.meter.sizing
@@ -126,7 +127,7 @@ class Pool:
 
         self.situation = self._describe(plan, seen.generation, step, self._release)
         held_back = await self._publisher.publish(report.report(self.situation), time.time())
-        if not step.settled or self._release.unsettled:
+        if stopping or not step.settled or self._release.unsettled:
             return 1
         return held_back or (LOST_POD_SECONDS if self.drains.following else None)
 

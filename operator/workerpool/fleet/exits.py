@@ -31,3 +31,9 @@ def classify(seen: SeenPod, *, left_jobs: bool) -> Cause:
     if left_jobs:
         return "interrupted"
     return "drained" if ending.code in CLEAN_STOPS else "crashed"
+
+
+def crashed_lately(seen: SeenPod) -> bool:
+    """The jobs that a crash left in a pod's name say nothing of how its next container drained."""
+    crashed_at, stop = seen.pod.crashed_at, seen.stop
+    return bool(crashed_at and stop and stop.asked_at - seen.grace_seconds < crashed_at < stop.asked_at)

@@ -55,6 +55,8 @@ class SeenPod:
     """Why it is not running, such as ImagePullBackOff or Unschedulable."""
     grace_seconds: int = 30
     prestop_sleep_seconds: int = 0
+    held: bool = False
+    """It is kept from its ReplicaSet, for the operator to stop with a longer grace period."""
     stop: Stop | None = None
     ending: Ending | None = None
     """Of a finished pod, its worst. Otherwise its latest."""
@@ -120,6 +122,7 @@ def see_pod_of(deployment: str, revision: str, body: Json) -> SeenPod | None:
         problem=problem,
         grace_seconds=spec["terminationGracePeriodSeconds"],
         prestop_sleep_seconds=prestop_sleep,
+        held=names.STOPPING_LABEL in metadata["labels"] and "deletionTimestamp" not in metadata,
         stop=_stop(metadata, spec, prestop_sleep),
         ending=_ending(containers, finished=finished),
         evicted=status.get("reason") == "Evicted" or conditions.get("DisruptionTarget", {}).get("status") == "True",
@@ -196,6 +199,13 @@ def refusal(replica_set: Json) -> str | None:
         if condition["type"] == "ReplicaFailure":
             return re.sub(r'^[Pp]ods? "[^"]*" is (forbidden|invalid): ', "", condition.get("message", ""))
     return None
+
+
+def work_to_count(replica_sets: Iterable[Json], deployment: SeenDeployment) -> bool:
+    """Whether a lowered count has reached the Deployment's ReplicaSets, and their controller has seen it."""
+    own = [each for each in replica_sets if _controller(each["metadata"]).get("name") == deployment.name]
+    seen = all(each["status"].get("observedGeneration") == each["metadata"]["generation"] for each in own)
+    return seen and sum(each["spec"]["replicas"] for each in own) <= deployment.replicas
 
 
 def _controller(metadata: Json) -> Json:

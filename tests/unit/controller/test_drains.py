@@ -69,6 +69,13 @@ def test_a_pod_that_finishes_its_job_and_exits_raises_nothing():
     assert (story.drains.tally.exits, story.drains.tally.drain_seconds) == ({"drained": 1}, 22)
 
 
+def test_the_jobs_that_a_crash_left_behind_are_not_blamed_on_the_drain_that_follows():
+    story = Story()
+    story.change("w-1", pod=replace(story.pods["w-1"].pod, crashed_at=story.now - 3))
+    story.interrupt("w-1")
+    assert (story.health.status, story.drains.tally.exits) == ("True", {"drained": 1})
+
+
 def test_a_terminating_pod_that_takes_new_jobs_is_reported_before_it_is_killed():
     story = Story()
     story.stop("w-1")

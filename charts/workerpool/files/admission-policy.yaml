@@ -1,0 +1,25 @@
+# Holds a ReplicaSet back from a pod that the operator is about to stop with a longer grace period than the pod's own.
+# It applies only to pods with this label, which they carry for about a second.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: stopping.workerpool.dev
+spec:
+  matchConstraints:
+    objectSelector:
+      matchExpressions: [{key: workerpool.dev/stopping, operator: Exists}]
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [DELETE]}
+  validations:
+    # A ReplicaSet sends no options. The operator, kubectl and garbage collection all name a propagation policy.
+    - expression: has(oldObject.metadata.deletionTimestamp) || has(request.options.propagationPolicy)
+      message: its WorkerPool is about to stop it with a longer grace period. If that pool is gone, remove the label workerpool.dev/stopping
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: stopping.workerpool.dev
+spec:
+  policyName: stopping.workerpool.dev
+  validationActions: [Deny]
