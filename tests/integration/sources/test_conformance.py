@@ -23,6 +23,8 @@ from workerpool.sources.errors import SourceError
 
 RATE, SERVICE_SECONDS = 3, 3
 WARM_UP_SECONDS, MEASURE_SECONDS = 15, 45
+LONGER_IF_LATE_SECONDS = 90
+"""A broker whose figures come every few seconds gives few of them, so it is watched for longer."""
 POD = "reports-5f6a7b8c-d4f9b-x2x7q"
 PLAN = plan_for(spec(concurrency=16, scaling={"maxReplicas": 10, "serviceTime": "20s"}), "a")
 
@@ -57,11 +59,14 @@ async def test_a_source_conforms(driver, tmp_path_factory):
         await recovers_from_outages(backlogged)
 
 
+def poisson_jobs(seconds):
+    chance, at = random.Random(4), 0.0
+    while (at := at + chance.expovariate(RATE)) < seconds:
+        yield at, SERVICE_SECONDS * chance.uniform(0.5, 1.5)
+
+
 async def measures_poisson_load(broker, slots):
-    chance, jobs, at = random.Random(4), [], 0.0
     sent_at, measured_at = [], []
-    while (at := at + chance.expovariate(RATE)) < WARM_UP_SECONDS + MEASURE_SECONDS:
-        jobs.append((at, SERVICE_SECONDS * chance.uniform(0.5, 1.5)))
 
     async def produce(start):
         for at, seconds in jobs:
@@ -73,8 +78,9 @@ async def measures_poisson_load(broker, slots):
     workers, sizing, seen_busy = Workers(Status()), law.Sizing(replicas=1), False
     plan = plan_for(PLAN.spec.model_copy(update={"concurrency": slots}), "a")
     async with in_thread(broker.workers(POD, slots)), broker.reader() as read:
-        await eventually(read, is_sample, "the queue can be read")
-        start = time.time()
+        first_sample = await eventually(read, is_sample, "the queue can be read")
+        longer = LONGER_IF_LATE_SECONDS if first_sample.lag_seconds >= 5 and broker.measures_arrival_rate else 0
+        jobs, start = list(poisson_jobs(WARM_UP_SECONDS + MEASURE_SECONDS + longer)), time.time()
         producer = asyncio.create_task(produce(start))
         while not producer.done():
             await asyncio.sleep(1 - time.time() % 1)
