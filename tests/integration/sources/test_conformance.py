@@ -21,7 +21,7 @@ from workerpool.controller.workers import Workers
 from workerpool.sizing import law
 from workerpool.sources.errors import SourceError
 
-RATE, SERVICE_SECONDS = 3, 3
+RATE, SERVICE_SECONDS, RECENT_JOBS = 3, 3, 200
 WARM_UP_SECONDS, MEASURE_SECONDS = 15, 45
 LONGER_IF_LATE_SECONDS = 90
 """A broker whose figures come every few seconds gives few of them, so it is watched for longer."""
@@ -101,7 +101,8 @@ async def measures_poisson_load(broker, slots):
         rate = sum(first < at <= last for at in sent_at) / (last - first)
         assert sizing.load.arrival_rate == pytest.approx(rate, rel=0.15), case
     if broker.measures_service_time:
-        service = statistics.mean(seconds for _, seconds in jobs)
+        # The estimate follows recent jobs, and knows nothing of those that have yet to run.
+        service = statistics.mean(seconds for _, seconds in jobs[: len(jobs) - sizing.sample.waiting][-RECENT_JOBS:])
         assert sizing.load.service_seconds == pytest.approx(service, rel=0.15), case
     assert seen_busy or not broker.names_workers, case
 
