@@ -45,7 +45,8 @@ def test_a_scale_down_and_a_release_of_procrastinate_workers_interrupt_nothing(b
         pool.wait_until_stable()
 
         database.execute("UPDATE runs SET may_end = true WHERE job < 3")
-        wait_until(lambda: pool.status["load"]["running"] == 1, "the operator sees one job left")
+        one_left = {"waiting": 0, "running": 1}  # Status may still be from when the first job started.
+        wait_until(lambda: one_left.items() <= pool.status["load"].items(), "the operator sees one job left")
         pool.patch(scaling={"maxReplicas": 1})
         busy = pool.wait_for_pods(1)
         assert busy == busy_pods()
