@@ -32,7 +32,8 @@ def test_a_scale_down_and_a_release_interrupt_no_bullmq_job(bed):
     pool.wait_until_stable()
 
     queue.finish(sent[:2])
-    wait_until(lambda: pool.status["load"]["running"] == 2, "the operator sees that two pods are idle")
+    two_left = {"waiting": 0, "running": 2}  # Status may still be from when the second job started.
+    wait_until(lambda: two_left.items() <= pool.status["load"].items(), "the operator sees that two pods are idle")
     pool.patch(scaling={"minReplicas": 2, "maxReplicas": 2})
     assert pool.wait_for_pods(2) == {run.pod for run in queue.log().unfinished}
     assert not queue.log().stopped_while_busy
